@@ -1,0 +1,1 @@
+"""Streams stored bytes into decoded ones, in bounded steps, from any place a format allows."""

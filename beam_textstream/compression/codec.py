@@ -1,0 +1,214 @@
+"""What every compression format offers, and the loops that they share.
+
+Invariants:
+- No step yields more than `STEP_BYTES`, whatever the ratio.
+- A stream that ends early yields all that can be decoded, and then raises `Truncated`.
+- Any other damage raises `Fault`. Decoding never just stops.
+"""
+
+import abc
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from beam_textstream.errors import Fault, Truncated
+
+STEP_BYTES = 256 * 1024
+_FEED_BYTES = 64 * 1024
+
+
+class Source(Protocol):
+    """A cursor over a file's stored bytes."""
+
+    @property
+    def position(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def read(self, limit: int) -> bytes:
+        """Returns between 1 and `limit` bytes, or none at the end."""
+
+    def peek(self, count: int) -> bytes:
+        """Returns the next `count` bytes without moving, or fewer at the end."""
+
+    def take(self, count: int) -> bytes:
+        """Like `peek`, but moves past them."""
+
+    def unread(self, data: bytes) -> None: ...
+
+    def seek(self, position: int) -> None: ...
+
+    def read_at(self, start: int, stop: int) -> bytes:
+        """Reads elsewhere in the file, without moving."""
+
+
+class Entry(NamedTuple):
+    """A place in the stored bytes where decoding can start cold."""
+
+    bit: int
+    window: bytes | None = None  # The output before it, packed, if the codec refers back to it.
+
+    @property
+    def byte(self) -> int:
+        return self.bit // 8
+
+
+START = Entry(0)
+
+
+class Receipt(NamedTuple):
+    """A piece of a checksum that spans more than one survey, for `Codec.audit`."""
+
+    checksum: int
+    is_total: bool
+
+
+Event = bytes | Entry | Receipt
+
+
+class Decompressor(Protocol):
+    """The interface of `bz2.BZ2Decompressor`."""
+
+    @property
+    def eof(self) -> bool: ...
+
+    @property
+    def needs_input(self) -> bool: ...
+
+    @property
+    def unused_data(self) -> bytes: ...
+
+    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+
+
+class Codec(abc.ABC):
+    """One format.
+
+    Attributes:
+        discards_cheaply: Whether it decodes so much faster than lines are handled that ranges
+            may share an entry, and throw away what comes before them.
+    """
+
+    name: str
+    discards_cheaply = False
+
+    @abc.abstractmethod
+    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+        """Decodes from `entry`, where `source` stands, yielding any entries that come free."""
+
+    def survey(self, source: Source, entry: Entry, spacing: int) -> Iterator[Event]:
+        """Like `decode`, but works to find an entry about every `spacing` decoded bytes."""
+        return self.decode(source, entry)
+
+    def can_split(self, source: Source) -> bool:
+        """Whether a survey could give more than one range."""
+        return True
+
+    def has_restarts(self, source: Source) -> bool:
+        """Whether `candidates` is likely to find entries all through the file."""
+        return False
+
+    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+        """Yields what look like entries from where `source` stands up to byte `stop`."""
+        return iter(())
+
+    def audit(self, receipts: Sequence[Receipt]) -> None:  # noqa: B027 - most have nothing to do
+        """Raises `Fault` if the receipts of a whole file do not add up."""
+
+    def truncated(self) -> Truncated:
+        return Truncated(
+            f"the {self.name} data is truncated, and reading stopped here; "
+            "copy or write the file again"
+        )
+
+    def damaged(self, detail: object) -> Fault:
+        return Fault(
+            "corrupt",
+            f"the {self.name} data is damaged or fails its checksum ({detail}), so the lines "
+            "read from this file are suspect; restore it from a good copy",
+        )
+
+    def pump(
+        self, decompressor: Decompressor, source: Source, errors: tuple[type[Exception], ...]
+    ) -> Iterator[bytes]:
+        """Decodes one stream, and leaves `source` just after it."""
+        while not decompressor.eof:
+            data = source.read(_FEED_BYTES) if decompressor.needs_input else b""
+            starved = decompressor.needs_input and not data
+            try:
+                decoded = decompressor.decompress(data, STEP_BYTES)
+            except errors as error:
+                raise self.damaged(error) from None
+            if decoded:
+                yield decoded
+            elif starved and not decompressor.eof:
+                raise self.truncated()
+        source.unread(decompressor.unused_data or b"")
+
+    def take(self, source: Source, count: int) -> bytes:
+        data = source.take(count)
+        if len(data) < count:
+            raise self.truncated()
+        return data
+
+    def expect(self, source: Source, *magics: bytes) -> None:
+        """Checks that one of the format's headers comes next."""
+        found = source.peek(max(map(len, magics)))
+        if found.startswith(magics):
+            return
+        if any(magic.startswith(found) for magic in magics):
+            raise self.truncated()
+        if source.position == 0:
+            raise Fault("corrupt", f"this is not {self.name} data; try compression='auto'")
+        raise self.damaged(f"stored byte {source.position} does not start a stream")
+
+
+class MemberCodec(Codec):
+    """A format whose files are self-contained members, one after another."""
+
+    magic: bytes
+
+    @abc.abstractmethod
+    def decode_member(self, source: Source) -> Iterator[bytes]: ...
+
+    def skip_filler(self, source: Source) -> bool:
+        """Moves to the next member, and returns whether there is one."""
+        return skip_padding(source)
+
+    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+        while self.skip_filler(source):
+            self.expect(source, self.magic)
+            yield Entry(8 * source.position)
+            yield from self.decode_member(source)
+
+    def has_restarts(self, source: Source) -> bool:
+        # An eighth at most, so that the look adds little to what a survey reads anyway.
+        stored_limit, decoded_limit = min(source.size // 8, 16 << 20), 128 << 20
+        decoded = 0
+        for event in self.decode(source, START):
+            if isinstance(event, bytes):
+                decoded += len(event)
+            elif decoded:
+                return True
+            if source.position > stored_limit + _FEED_BYTES or decoded > decoded_limit:
+                break
+        return False
+
+    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+        position = source.position
+        while position < min(stop, source.size):
+            source.seek(position)
+            count = min(_FEED_BYTES, stop - position)
+            found = source.peek(count + len(self.magic) - 1).find(self.magic)
+            if found >= 0:
+                yield Entry(8 * (position + found))
+            position += count if found < 0 else found + 1
+
+
+def skip_padding(source: Source) -> bool:
+    """Moves past the zeros that tapes and block devices add. Returns whether more follows."""
+    if source.position == 0:
+        return bool(source.peek(1))
+    while source.peek(1) == b"\0":
+        source.unread(source.read(_FEED_BYTES).lstrip(b"\0"))
+    return bool(source.peek(1))

@@ -1,0 +1,131 @@
+"""xz, entered at any block that the index at the end of its stream lists."""
+
+import lzma
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from beam_textstream.compression.codec import (
+    START,
+    STEP_BYTES,
+    Codec,
+    Entry,
+    Event,
+    Source,
+    skip_padding,
+)
+
+_MAGIC = b"\xfd7zXZ\x00"
+_HEADER_BYTES = 12
+_FOOTER = struct.Struct("<II2s2s")
+_MEMORY_LIMIT = 2 << 30
+_TAIL_BYTES = 4096
+
+
+class _Block(NamedTuple):
+    start: int
+    stop: int
+    decoded_bytes: int
+    stream_header: bytes
+
+
+class Xz(Codec):
+    name = "xz"
+
+    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+        if entry != START:
+            yield from self.survey(source, entry, spacing=0)
+            return
+        while skip_padding(source):
+            # The automatic format also takes the older .lzma files, as Beam does.
+            decompressor = lzma.LZMADecompressor(lzma.FORMAT_AUTO, _MEMORY_LIMIT)
+            yield from self.pump(decompressor, source, (lzma.LZMAError,))
+
+    def survey(self, source: Source, entry: Entry, spacing: int) -> Iterator[Event]:
+        for block in self._blocks(source):
+            if block.start >= entry.byte:
+                yield Entry(8 * block.start)
+                yield from self._decode_block(source, block)
+
+    def can_split(self, source: Source) -> bool:
+        return source.peek(len(_MAGIC)) == _MAGIC and len(self._blocks(source)) > 1
+
+    def has_restarts(self, source: Source) -> bool:
+        return True
+
+    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+        start = source.position
+        return (Entry(8 * b.start) for b in self._blocks(source) if start <= b.start < stop)
+
+    def _decode_block(self, source: Source, block: _Block) -> Iterator[bytes]:
+        """The decompressor verifies the block's check as it takes the last bytes."""
+        source.seek(block.start)
+        decompressor = lzma.LZMADecompressor(lzma.FORMAT_XZ, _MEMORY_LIMIT)
+        data, size = block.stream_header, 0
+        while True:
+            try:
+                decoded = decompressor.decompress(data, STEP_BYTES)
+            except lzma.LZMAError as error:
+                raise self.damaged(error) from None
+            size += len(decoded)
+            if decoded:
+                yield decoded
+            data = b""
+            if decompressor.needs_input:
+                if source.position == block.stop:
+                    break
+                data = source.read(min(STEP_BYTES, block.stop - source.position))
+        if size != block.decoded_bytes:
+            raise self.damaged("a block does not have the length in the index")
+
+    def _blocks(self, source: Source) -> list[_Block]:
+        """Reads the index of each stream, from the last back to the first."""
+        streams, end = [], source.size
+        while end > 0:
+            tail = source.read_at(max(0, end - _TAIL_BYTES), end)
+            padding = len(tail) - len(tail.rstrip(b"\0"))
+            if padding:
+                end -= padding
+                continue
+            try:
+                blocks, end = _read_index(source, end, tail[-_FOOTER.size :])
+            except (ValueError, StopIteration, struct.error):
+                raise self.damaged("an index is missing or wrong") from None
+            streams.append(blocks)
+        return [block for blocks in reversed(streams) for block in blocks]
+
+
+def _read_index(source: Source, end: int, footer: bytes) -> tuple[list[_Block], int]:
+    """Returns the blocks of the stream that ends at `end`, and where that stream starts."""
+    footer_crc, index_words, flags, magic = _FOOTER.unpack(footer)
+    index_stop = end - _FOOTER.size
+    index_start = index_stop - 4 * (index_words + 1)
+    if magic != b"YZ" or zlib.crc32(footer[4:10]) != footer_crc or index_start < 0:
+        raise ValueError
+    index = source.read_at(index_start, index_stop)
+    if zlib.crc32(index[:-4]) != int.from_bytes(index[-4:], "little"):
+        raise ValueError
+    numbers = _varints(index[1:])
+    sizes = [((next(numbers) + 3) // 4 * 4, next(numbers)) for _ in range(next(numbers))]
+
+    position = index_start - sum(stored for stored, _ in sizes)
+    stream_start = position - _HEADER_BYTES
+    header = _MAGIC + flags + zlib.crc32(flags).to_bytes(4, "little")
+    if stream_start < 0 or source.read_at(stream_start, position) != header:
+        raise ValueError
+    blocks = []
+    for stored, decoded in sizes:
+        blocks.append(_Block(position, position + stored, decoded, header))
+        position += stored
+    return blocks, stream_start
+
+
+def _varints(data: bytes) -> Iterator[int]:
+    value = shift = 0
+    for byte in data:
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            yield value
+            value = shift = 0

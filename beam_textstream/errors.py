@@ -1,0 +1,50 @@
+"""The errors that reading raises."""
+
+from typing import Literal
+
+FailureKind = Literal["decode", "too_long", "missing", "denied", "corrupt", "changed"]
+
+
+class TextStreamError(Exception):
+    """Base of the errors raised while reading."""
+
+
+class UnreadableError(TextStreamError):
+    """A line or a file is bad. With exception handling on, it is a `ReadFailure` instead."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: FailureKind | None = None,
+        path: str | None = None,
+        offset: int | None = None,
+        line_number: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.path = path
+        self.offset = offset
+        self.line_number = line_number
+
+
+class StorageError(TextStreamError):
+    """A store failed. That says nothing about the file, so it is never a `ReadFailure`."""
+
+
+class Fault(TextStreamError):
+    """What a lower layer knows of a bad file. The reader adds the name and the place."""
+
+    def __init__(self, kind: FailureKind, reason: str) -> None:
+        super().__init__(kind, reason)
+        self.kind = kind
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Truncated(Fault):
+    """The data ends too soon. Unlike other damage, every reader meets it at the same offset."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("corrupt", reason)

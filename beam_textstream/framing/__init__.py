@@ -1,0 +1,1 @@
+"""Bytes in, records out. Nothing in this package does I/O."""

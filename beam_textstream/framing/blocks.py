@@ -1,0 +1,159 @@
+"""A run of whole records, and its text. The work on a block is done in C, not line by line."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beam_textstream.framing import encodings
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.framer import Bounds
+
+# `split` looks at every character, so slicing overtakes it when records are longer than this.
+_SLICE_FROM_BYTES = 400
+
+
+class Block(NamedTuple):
+    """Whole records as they lie in the decompressed file.
+
+    A last record that has no delimiter is always a block of its own, with `lines` at 0.
+    """
+
+    dialect: Dialect
+    data: bytes
+    offset: int
+    line: int | None  # The number of the first record, if it is known.
+    records: int
+    lines: int  # Numbered lines that end in the block.
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
+
+    @property
+    def next_line(self) -> int | None:
+        return None if self.line is None else self.line + self.lines
+
+    def bounds(self) -> Bounds:
+        return self.dialect.framer.bounds(self.data)
+
+    def slice(self, bounds: Bounds, first: int, stop: int) -> "Block":
+        """Returns the records from `first` up to `stop`, of which there must be at least one."""
+        start, lines_before = int(bounds.starts[first]), int(bounds.lines[first])
+        return Block(
+            self.dialect,
+            self.data[start : bounds.ends[stop - 1]],
+            self.offset + start,
+            None if self.line is None else self.line + lines_before,
+            stop - first,
+            int(bounds.lines[stop]) - lines_before,
+        )
+
+    def before(self, offset: int) -> "Block":
+        """Returns the records that start before `offset`, which must include the first."""
+        if offset >= self.end:
+            return self
+        bounds = self.bounds()
+        return self.slice(bounds, 0, int(np.searchsorted(bounds.starts, offset - self.offset)))
+
+    def partition(self, bounds: Bounds, singled: Iterable[int]) -> Iterator[tuple["Block", bool]]:
+        """Yields each singled-out record alone with True, and the runs between with False."""
+        first = 0
+        for index in singled:
+            if index > first:
+                yield self.slice(bounds, first, index), False
+            yield self.slice(bounds, index, index + 1), True
+            first = index + 1
+        if first < self.records:
+            yield self.slice(bounds, first, self.records), False
+
+    def offsets(self) -> list[int]:
+        if self.records == 1:
+            return [self.offset]
+        offsets: list[int] = (self.dialect.framer.starts(self.data) + self.offset).tolist()
+        return offsets
+
+    def line_numbers(self) -> Iterable[int | None]:
+        if self.line is None:
+            return repeat(None, self.records)
+        if self.lines == self.records or self.records == 1:
+            return range(self.line, self.line + self.records)
+        numbers: list[int] = (self.bounds().lines[:-1] + self.line).tolist()
+        return numbers
+
+    def texts(self, keep_ends: bool = False, errors: str = "strict") -> list[Any]:
+        """Returns each record as `str`, or as `bytes` if there is no encoding.
+
+        Raises:
+            UnicodeDecodeError: Under `errors="strict"`, if any record is bad.
+        """
+        encoding = self.dialect.encoding
+        try:
+            whole = self.data if encoding is None else _decode(self.data, encoding)
+        except UnicodeDecodeError:
+            # One at a time, so that a record's text never depends on its neighbours.
+            return self._decode_each(keep_ends, errors)
+        if not keep_ends and (pieces := self._split(whole)) is not None:
+            return pieces
+        width = encodings.unit_width(encoding)
+        if len(whole) * width != len(self.data):
+            return self._decode_each(keep_ends, errors)
+        return list(_slices(whole, self.bounds(), keep_ends, width))
+
+    def raw_records(self, bounds: Bounds, keep_ends: bool) -> Iterator[bytes]:
+        return _slices(self.data, bounds, keep_ends, 1)
+
+    def _decode_each(self, keep_ends: bool, errors: str) -> list[str]:
+        records = self.raw_records(self.bounds(), keep_ends)
+        return list(map(str, records, repeat(str(self.dialect.encoding)), repeat(errors)))
+
+    def _split(self, whole: Any) -> list[Any] | None:
+        """Returns the records if plain `split` provably finds the ones that the framer found."""
+        if not self.lines:
+            return [whole]
+        if self.lines != self.records or len(self.data) > _SLICE_FROM_BYTES * self.records:
+            return None
+        dialect = self.dialect
+        delimiter = _as_found(dialect, dialect.delimiter or dialect.newline)
+        takes_crlf = dialect.delimiter is None and dialect.newline == "\n"
+        if takes_crlf and _as_found(dialect, "\r") in whole:
+            if dialect.escapechar is not None:
+                return None
+            delimiter = _as_found(dialect, "\r\n")
+        if not delimiter:
+            return None
+        pieces: list[Any] = whole.split(delimiter)
+        return pieces if len(pieces) == self.records + 1 and not pieces.pop() else None
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    # Table-driven codecs are many times slower than ASCII, which often gives the same text.
+    if encoding != "utf-8" and _extends_ascii(encoding) and data.isascii():
+        return data.decode("ascii")
+    return data.decode(encoding)
+
+
+@functools.cache
+def _extends_ascii(encoding: str) -> bool:
+    ascii_bytes = bytes(range(128))
+    return ascii_bytes.decode(encoding, "replace") == ascii_bytes.decode("ascii")
+
+
+@functools.lru_cache(maxsize=256)
+def _as_found(dialect: Dialect, mark: str | bytes) -> str | bytes:
+    """Returns a mark as it appears in a decoded block; empty if it is not text."""
+    encoded = dialect.encode(mark)
+    if dialect.encoding is None:
+        return encoded
+    try:
+        return encoded.decode(dialect.encoding)
+    except UnicodeDecodeError:
+        return ""
+
+
+def _slices(whole: Any, bounds: Bounds, keep_ends: bool, width: int) -> Iterator[Any]:
+    stops = bounds.ends if keep_ends else bounds.stops
+    spans = map(slice, (bounds.starts // width).tolist(), (stops // width).tolist())
+    return map(whole.__getitem__, spans)

@@ -1,0 +1,160 @@
+"""Cuts a stream of chunks into blocks of whole records.
+
+Invariants:
+- A record is emitted if and only if its first byte is at or after `start`.
+- What is emitted never depends on how the stream was chunked.
+- Only a record that may still be emitted is held, and no more of it than the limit allows.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.dialect import Dialect
+
+EXCERPT_BYTES = 64 * 1024
+
+
+class Mark(NamedTuple):
+    """A place where framing can start cold."""
+
+    offset: int
+    line: int | None  # The number of the line that the place is in, if it is known.
+    state: bytes | None = None  # None where a record is known to start.
+
+    @property
+    def first_owned(self) -> int:
+        """The least offset at which a reader that starts here can see a record start."""
+        return self.offset if self.state is None else self.offset + 1
+
+
+class Overlong(NamedTuple):
+    """A record over the limit, which was dropped."""
+
+    offset: int
+    line: int | None
+    excerpt: bytes
+
+
+class Unfinished(NamedTuple):
+    """The record in which the stream stopped."""
+
+    offset: int
+    line: int | None
+    excerpt: bytes | None
+
+
+class Cutter:
+    """Takes the bytes from `mark` on, and emits the records from `start` on."""
+
+    def __init__(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> None:
+        self._dialect = dialect
+        self._framer = dialect.framer
+        self._start = start
+        self._limit = max_line_bytes
+        self._excerpt_bytes = min(max_line_bytes, EXCERPT_BYTES)
+        self._state = mark.state or b""
+        self._fed = mark.offset
+        # The record that is under way: where it starts, and the lines that ended inside it.
+        self._offset = mark.offset
+        self._line = mark.line
+        self._inner_lines = 0
+        self._held: list[bytes] | None = [] if mark.offset >= start else None
+
+    @property
+    def frontier(self) -> int:
+        """No record that is still to come starts before this."""
+        return self._offset if self._held is not None else self._fed - self._framer.longest_end
+
+    def feed(self, chunk: bytes, final: bool = False) -> Iterator[Block | Overlong]:
+        if self._held is None:
+            chunk = self._drop(chunk, final)
+            if self._held is None:
+                return
+        tally = self._framer.tally(self._state, chunk, final)
+        self._state = tally.state
+        end = self._fed + tally.end
+        self._fed += len(chunk)
+        if tally.records:
+            if tally.end >= 0:
+                data = b"".join([*self._held, memoryview(chunk)[: tally.end]])
+                self._held = [chunk[tally.end :]]
+            else:
+                data = b"".join([*self._held, chunk])
+                data, self._held = data[: end - self._offset], [data[end - self._offset :]]
+            lines = self._inner_lines + tally.lines_to_end
+            block = Block(self._dialect, data, self._offset, self._line, tally.records, lines)
+            self._begin_record(end, tally.lines_to_end)
+            self._inner_lines = tally.lines - tally.lines_to_end
+            yield from self._within_limit(block)
+        else:
+            self._held.append(chunk)
+            self._inner_lines += tally.lines
+        if self._is_overlong():
+            overlong = Overlong(self._offset, self._line, self._excerpt())
+            self._held = None
+            yield overlong
+
+    def finish(self) -> Iterator[Block | Overlong | Unfinished]:
+        """Ends the stream. The last item is `Unfinished` if a quote was left open."""
+        yield from self.feed(b"", final=True)
+        if self._held is None or self._fed == self._offset:
+            return
+        if self._framer.is_inside_quotes(self._state):
+            yield self.unfinished()
+        else:
+            data = b"".join(self._held)
+            yield from self._within_limit(
+                Block(self._dialect, data, self._offset, self._line, records=1, lines=0)
+            )
+
+    def unfinished(self) -> Unfinished:
+        """Says where the records that were not accounted for begin."""
+        if self._is_overlong():
+            line = None if self._line is None else self._line + self._inner_lines
+            return Unfinished(self._fed, line, None)
+        return Unfinished(self._offset, self._line, self._excerpt() or None)
+
+    def _drop(self, chunk: bytes, final: bool) -> bytes:
+        """Scans past unwanted records, and returns what is left of the chunk."""
+        tally = self._framer.tally(self._state, chunk, final)
+        if tally.records and self._fed + tally.end >= self._start:
+            data, base = self._state + chunk, self._fed - len(self._state)
+            end, lines = self._framer.first_end(data, self._start - base, final)
+            self._begin_record(base + end, lines)
+            self._state, self._fed, self._held = b"", base + end, []
+            return data[end:]
+        if tally.records:
+            self._begin_record(self._fed + tally.end, tally.lines_to_end)
+        self._inner_lines += tally.lines - tally.lines_to_end
+        self._state = tally.state
+        self._fed += len(chunk)
+        return b""
+
+    def _begin_record(self, offset: int, lines_in_chunk: int) -> None:
+        if self._line is not None:
+            self._line += self._inner_lines + lines_in_chunk
+        self._offset, self._inner_lines = offset, 0
+
+    def _is_overlong(self) -> bool:
+        return self._fed - self._offset > self._limit + self._framer.longest_end
+
+    def _excerpt(self) -> bytes:
+        excerpt = bytearray()
+        for chunk in self._held or ():
+            excerpt += chunk[: self._excerpt_bytes - len(excerpt)]
+        return bytes(excerpt)
+
+    def _within_limit(self, block: Block) -> Iterator[Block | Overlong]:
+        if len(block.data) <= self._limit:
+            yield block
+            return
+        bounds = block.bounds()
+        overlong = np.flatnonzero(bounds.stops - bounds.starts > self._limit).tolist()
+        for part, is_overlong in block.partition(bounds, overlong):
+            if is_overlong:
+                yield Overlong(part.offset, part.line, part.data[: self._excerpt_bytes])
+            else:
+                yield part

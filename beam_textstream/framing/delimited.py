@@ -1,0 +1,106 @@
+"""Records that end in one fixed sequence, cut where `str.split` would cut them."""
+
+import numpy as np
+
+from beam_textstream.framing.alphabets import (
+    Alphabet,
+    DoubleByteAlphabet,
+    Indexes,
+    Units,
+    every_other,
+)
+from beam_textstream.framing.framer import Bounds, Framer, Scan, Tally
+
+
+class DelimiterFramer(Framer):
+    """Any delimiter, unless an odd run of the escape unit comes before it.
+
+    Args:
+        carriage_return: A unit that belongs to the delimiter when it comes just before it.
+        counts_escaped: Whether an escaped delimiter still starts a new numbered line.
+    """
+
+    def __init__(
+        self,
+        alphabet: Alphabet,
+        delimiter: list[int],
+        *,
+        escape: int | None = None,
+        carriage_return: int | None = None,
+        counts_escaped: bool = False,
+    ) -> None:
+        super().__init__(alphabet)
+        self._delimiter = delimiter
+        self._escape = escape
+        self._carriage_return = carriage_return
+        self._counts_escaped = counts_escaped
+        self.longest_end = (len(delimiter) + 2) * alphabet.width
+        self.is_local = not isinstance(alphabet, DoubleByteAlphabet)
+        prefixes = [delimiter[:length] for length in range(len(delimiter))]
+        if escape is not None:
+            prefixes += [[escape, *prefix] for prefix in prefixes]
+        self.states = tuple(map(alphabet.spell, prefixes)) if self.is_local else None
+
+    def scan(self, units: Units, final: bool) -> Scan:
+        matches = self._find(units)
+        stops = matches
+        state = self._partial_match(units, matches)
+        escaped = None
+        if self._escape is not None:
+            escaped = np.zeros(len(units) + 1, np.bool_)
+            escaped[every_other(np.flatnonzero(units == self._escape)) + 1] = True
+            stops = matches[~escaped[matches]]
+            if escaped[len(units) - len(state)]:
+                state.insert(0, self._escape)
+        ends = stops + len(self._delimiter)
+        if self._carriage_return is not None:
+            before = np.maximum(stops - 1, 0)
+            has_return = units[before] == self._carriage_return
+            stops = stops - (has_return if escaped is None else has_return & ~escaped[before])
+        breaks = matches + len(self._delimiter) if self._counts_escaped else ends
+        return Scan(stops, ends, breaks, state)
+
+    def _find(self, units: Units) -> Indexes:
+        length = len(self._delimiter)
+        found = np.flatnonzero(units[: max(0, len(units) - length + 1)] == self._delimiter[0])
+        for distance in range(1, length):
+            found = found[units[found + distance] == self._delimiter[distance]]
+        if length == 1 or not (np.diff(found) < length).any():
+            return found
+        leftmost, free = [], 0
+        for position in found.tolist():
+            if position >= free:
+                leftmost.append(position)
+                free = position + length
+        return np.array(leftmost, np.intp)
+
+    def _partial_match(self, units: Units, matches: Indexes) -> list[int]:
+        length = len(self._delimiter)
+        unused = int(matches[-1]) + length if len(matches) else 0
+        tail: list[int] = units[max(unused, len(units) - length + 1) :].tolist()
+        while tail != self._delimiter[: len(tail)]:
+            del tail[0]
+        return tail
+
+
+class ByteFramer(DelimiterFramer):
+    """The usual case, one unescaped byte, which needs no state and so can be counted faster."""
+
+    def tally(self, state: bytes, chunk: bytes, final: bool = False) -> Tally:
+        byte = self._delimiter[0]
+        count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
+        return Tally(b"", count, count, chunk.rfind(byte) + 1, count)
+
+    def bounds(self, data: bytes) -> Bounds:
+        has_returns = self._carriage_return is not None and self._carriage_return in data
+        if has_returns or data[-1] != self._delimiter[0]:
+            return super().bounds(data)
+        stops = np.flatnonzero(np.frombuffer(data, np.uint8) == self._delimiter[0])
+        ends = stops + 1
+        return Bounds(np.append(0, ends[:-1]), stops, ends, np.arange(len(ends) + 1))
+
+    def starts(self, data: bytes) -> Indexes:
+        before_start = np.empty(len(data), np.bool_)
+        before_start[0] = True
+        np.equal(np.frombuffer(data, np.uint8)[:-1], self._delimiter[0], out=before_start[1:])
+        return before_start.nonzero()[0]

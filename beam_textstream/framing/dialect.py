@@ -1,0 +1,106 @@
+"""How one file's records are written, and the framer that follows from it."""
+
+import functools
+from typing import NamedTuple
+
+from beam_textstream.framing import encodings
+from beam_textstream.framing.alphabets import Alphabet, DoubleByteAlphabet, alphabet_for
+from beam_textstream.framing.delimited import ByteFramer, DelimiterFramer
+from beam_textstream.framing.framer import Framer
+from beam_textstream.framing.newlines import NewlineFramer
+
+
+class Dialect(NamedTuple):
+    """Everything that decides where records end. `encoding` has its byte order settled."""
+
+    encoding: str | None = "utf-8"
+    delimiter: str | bytes | None = None
+    newline: str = "\n"  # The line end when nothing else is set: LF (or CRLF), or CR.
+    universal_newlines: bool = False
+    quotechar: str | None = None
+    separator: str = ","
+    escapechar: str | bytes | None = None
+
+    @property
+    def framer(self) -> Framer:
+        """Raises ValueError if records written this way cannot be found safely."""
+        return _framer_for(self)
+
+    @property
+    def takes_any_newline(self) -> bool:
+        return self.universal_newlines or self.quotechar is not None
+
+    def encode(self, mark: str | bytes) -> bytes:
+        """Returns a delimiter or special character as the file spells it."""
+        encoding = self.encoding or "utf-8"
+        try:
+            if isinstance(mark, str):
+                return _only_spelling(mark, encoding)
+            width = encodings.unit_width(encoding)
+            is_spelled = width == 1 or (len(mark) % width == 0 and 0 in mark)
+            return mark if is_spelled else mark.decode().encode(encoding)
+        except UnicodeError:
+            raise ValueError(f"{mark!r} cannot be written in {encoding}") from None
+
+
+def _only_spelling(mark: str, encoding: str) -> bytes:
+    encoded = mark.encode(encoding)
+    if len(encoded) == len(mark) and encoding not in {"utf-8", *encodings.DOUBLE_BYTE}:
+        characters = bytes(range(256)).decode(encoding, "ignore")
+        if any(characters.count(character) > 1 for character in mark):
+            raise ValueError(f"{encoding} spells {mark!r} in two ways; convert the files to UTF-8")
+    return encoded
+
+
+@functools.lru_cache(maxsize=64)
+def _framer_for(dialect: Dialect) -> Framer:
+    separator = None if dialect.quotechar is None else dialect.separator
+    marks = (dialect.delimiter or "\r\n", dialect.quotechar, separator, dialect.escapechar)
+    alphabet = alphabet_for(dialect.encoding, b"".join(dialect.encode(m) for m in marks if m))
+
+    def unit(name: str, mark: str | bytes) -> int:
+        units = alphabet.units(dialect.encode(mark))
+        if len(units) != 1:
+            raise ValueError(
+                f"{name} must be a single code unit in {dialect.encoding or 'utf-8'}, "
+                f"and {mark!r} is {len(units)}"
+            )
+        return int(units[0])
+
+    escape = None if dialect.escapechar is None else unit("escapechar", dialect.escapechar)
+    line_feed, carriage_return = unit("LF", "\n"), unit("CR", "\r")
+    if dialect.delimiter is not None:
+        delimiter = alphabet.units(dialect.encode(dialect.delimiter)).tolist()
+        if escape == delimiter[-1]:
+            raise ValueError("the delimiter must not end in the escapechar")
+        return _delimiter_framer(alphabet, delimiter, escape)(alphabet, delimiter, escape=escape)
+
+    quote = None if dialect.quotechar is None else unit("quotechar", dialect.quotechar)
+    between = None if separator is None else unit("separator", separator)
+    specials = [u for u in (line_feed, carriage_return, quote, between, escape) if u is not None]
+    if len(set(specials)) < len(specials):
+        raise ValueError("quotechar, separator and escapechar must differ, and not be CR or LF")
+    if dialect.takes_any_newline:
+        return NewlineFramer(
+            alphabet,
+            line_feed=line_feed,
+            carriage_return=carriage_return,
+            separator=between,
+            quote=quote,
+            escape=escape,
+        )
+    delimiter = [unit("newline", dialect.newline)]
+    return _delimiter_framer(alphabet, delimiter, escape)(
+        alphabet,
+        delimiter,
+        escape=escape,
+        carriage_return=carriage_return if dialect.newline == "\n" else None,
+        counts_escaped=True,
+    )
+
+
+def _delimiter_framer(
+    alphabet: Alphabet, delimiter: list[int], escape: int | None
+) -> type[DelimiterFramer]:
+    is_bytes = alphabet.width == 1 and not isinstance(alphabet, DoubleByteAlphabet)
+    return ByteFramer if is_bytes and len(delimiter) == 1 and escape is None else DelimiterFramer

@@ -1,0 +1,101 @@
+"""What every way of finding the ends of records has in common.
+
+A framer holds no state. All that the past can mean for the future fits in a *state*: a few
+bytes which, put in front of the next chunk, leave the framer where the real bytes would have.
+The state at the start of a record is empty. So no byte is scanned twice however long a record
+is, and a state can be stored, compared and sent to another worker.
+"""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_textstream.framing.alphabets import Alphabet, Indexes, Units
+
+
+class Scan(NamedTuple):
+    """What was found in a run of units. Positions are in units."""
+
+    stops: Indexes  # Where each record's text stops.
+    ends: Indexes  # Where each record's delimiter ends.
+    breaks: Indexes  # Where each numbered line ends. A record may span several.
+    state: list[int]
+
+
+class Tally(NamedTuple):
+    """What a chunk held, without the detail."""
+
+    state: bytes
+    lines: int  # Lines that ended.
+    records: int  # Records that ended.
+    end: int  # Where the last did. Below 0 if the chunk only settled an end before it.
+    lines_to_end: int
+
+
+class Bounds(NamedTuple):
+    """Each record of a block, in bytes."""
+
+    starts: Indexes
+    stops: Indexes
+    ends: Indexes
+    lines: Indexes  # Lines that end before each record starts, and one last entry for them all.
+
+
+class Framer(abc.ABC):
+    """Finds the ends of records.
+
+    Attributes:
+        states: Every state that can hold between two whole units, or None if they are too many.
+        is_local: Whether, in ordinary text, the bytes just before a place settle its state.
+        longest_end: The most bytes that can follow a record's text before it is seen to end.
+    """
+
+    states: tuple[bytes, ...] | None
+    is_local: bool
+    longest_end: int
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+
+    @abc.abstractmethod
+    def scan(self, units: Units, final: bool) -> Scan:
+        """Scans from the start of a record. `final` says that nothing follows."""
+
+    def is_inside_quotes(self, state: bytes) -> bool:
+        return False
+
+    def tally(self, state: bytes, chunk: bytes, final: bool = False) -> Tally:
+        data = state + chunk
+        units = self.alphabet.units(data, final)
+        scan = self.scan(units, final)
+        width = self.alphabet.width
+        after = self.alphabet.spell(scan.state) + data[len(units) * width :]
+        if not len(scan.ends):
+            return Tally(after, len(scan.breaks), 0, 0, 0)
+        last = int(scan.ends[-1])
+        lines_to_end = int(np.searchsorted(scan.breaks, last, "right"))
+        return Tally(
+            after, len(scan.breaks), len(scan.ends), last * width - len(state), lines_to_end
+        )
+
+    def first_end(self, data: bytes, least: int, final: bool) -> tuple[int, int]:
+        """Returns the first end at or after `least`, which must exist, and the lines up to it."""
+        scan = self.scan(self.alphabet.units(data, final), final)
+        width = self.alphabet.width
+        end = int(scan.ends[np.searchsorted(scan.ends * width, least)])
+        return end * width, int(np.searchsorted(scan.breaks, end, "right"))
+
+    def bounds(self, data: bytes) -> Bounds:
+        """Locates the records of `data`, the last of which may lack its delimiter."""
+        scan = self.scan(self.alphabet.units(data), final=True)
+        width = self.alphabet.width
+        lines = np.searchsorted(scan.breaks, np.append(0, scan.ends), "right")
+        stops, ends = scan.stops * width, scan.ends * width
+        if not len(ends) or ends[-1] < len(data):
+            stops, ends = np.append(stops, len(data)), np.append(ends, len(data))
+            lines = np.append(lines, lines[-1])
+        return Bounds(np.append(0, ends[:-1]), stops, ends, lines)
+
+    def starts(self, data: bytes) -> Indexes:
+        return self.bounds(data).starts

@@ -1,0 +1,94 @@
+"""Turns batches into the elements that users see, with no Python-level work per line."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
+from typing import Any, TypeVar
+
+from beam_textstream.framing.blocks import Block
+from beam_textstream.options import Options
+from beam_textstream.reader.model import Batch
+from beam_textstream.reader.problems import Problem, undecodable
+from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, portable_metadata
+
+_T = TypeVar("_T")
+
+Shape = Callable[[Batch, Options], Iterable[Any]]
+"""Makes a batch into elements. It raises UnicodeDecodeError before it gives any."""
+
+# Skips the Python-level `__new__` that a NamedTuple has.
+_new: Callable[..., Any] = tuple.__new__
+
+
+def texts(batch: Batch, options: Options) -> list[Any]:
+    return batch.block.texts(options.keep_ends, options.errors)
+
+
+def lines(batch: Batch, options: Options) -> Iterator[Line]:
+    fields = zip(
+        texts(batch, options),
+        repeat(batch.file.path),
+        *_positions(batch, options),
+        repeat(batch.metadata),
+    )
+    return map(_new, repeat(line_type(options)), fields)
+
+
+def keyed_lines(batch: Batch, options: Options) -> Iterator[tuple[str, Line]]:
+    return zip(repeat(batch.file.key), lines(batch, options))
+
+
+def rows(batch: Batch, options: Options) -> Iterator[LineRow]:
+    fields = zip(
+        repeat(batch.file.key),
+        texts(batch, options),
+        repeat(batch.file.path),
+        *_positions(batch, options),
+        repeat(portable_metadata(batch.metadata)),
+    )
+    return map(_new, repeat(row_type(options)), fields)
+
+
+def line_type(options: Options) -> type:
+    return BytesLine if options.encoding is None else Line
+
+
+def row_type(options: Options) -> type:
+    return BytesLineRow if options.encoding is None else LineRow
+
+
+def has_offsets(batch: Batch, options: Options) -> bool:
+    return options.line_numbers or batch.layout.codec is None
+
+
+def shaped(
+    batch: Batch, options: Options, shape: Callable[[Batch, Options], _T]
+) -> Iterator[tuple[Block, _T] | Problem]:
+    """Yields each run of good records with its elements, and a problem for each bad record."""
+    block = batch.block
+    try:
+        elements = shape(batch, options)
+    except UnicodeDecodeError:
+        if block.dialect.encoding is None:  # A coder of the user's raised it.
+            raise
+    else:
+        yield block, elements
+        return
+
+    bounds = block.bounds()
+    errors = {}
+    for index, record in enumerate(block.raw_records(bounds, options.keep_ends)):
+        try:
+            record.decode(block.dialect.encoding)
+        except UnicodeDecodeError as error:
+            errors[index] = error
+    errors_in_order = iter(errors.values())
+    for run, is_bad in block.partition(bounds, errors):
+        if is_bad:
+            yield undecodable(batch, run, next(errors_in_order))
+        else:
+            yield run, shape(batch._replace(block=run), options)
+
+
+def _positions(batch: Batch, options: Options) -> tuple[Iterable[Any], Iterable[Any]]:
+    offsets = batch.block.offsets() if has_offsets(batch, options) else repeat(None)
+    return offsets, batch.block.line_numbers() if options.line_numbers else repeat(None)

@@ -1,0 +1,183 @@
+"""Reads a sequence of parts as batches of whole records.
+
+Invariants:
+- A record belongs to the stretch that holds its first byte. So does a problem that every reader
+  would meet at the same offset: a line too long, an open quote, a truncated stream.
+- Any other problem is told by whichever reader meets it, and ends that file for that reader.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, tee
+from typing import NamedTuple
+
+from beam_textstream.compression.codec import STEP_BYTES
+from beam_textstream.compression.detect import CODECS
+from beam_textstream.errors import Fault, Truncated
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.cutter import Cutter, Mark, Overlong, Unfinished
+from beam_textstream.reader import decoding, problems
+from beam_textstream.reader.approach import approach, stored_stop
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.model import AccessPoint, Batch, Layout, Part, Position
+from beam_textstream.reader.problems import Problem
+from beam_textstream.reader.sniffing import layout_of, sniff
+from beam_textstream.storage.cursor import Cursor
+from beam_textstream.storage.readahead import Extent, ReadAhead
+
+_NO_STOP = Position(2**63)
+
+
+class Step(NamedTuple):
+    """One output, and how far it takes the reader."""
+
+    part: int
+    item: Batch | Problem
+    start: int | None  # The offset that decides whose it is. None: whoever has any of the part.
+    end: int | None  # None: the end of the part.
+    stored: int  # Stored bytes of the file that have been used up.
+
+
+class _Leg(NamedTuple):
+    """A part, and how it will be entered. With no mark, that is by sniffing it."""
+
+    part: Part
+    start: int
+    extent: Extent
+    mark: Mark | None = None
+    points: tuple[AccessPoint, ...] = ()
+    fault: Fault | None = None
+
+
+class Reader:
+    """Reads from `start` until `stop()`, which may move back at any time.
+
+    Args:
+        parts: The parts from `start.part` on. They are drawn only as read-ahead needs them.
+        bookmark: A known place at or before `start`, in the same file.
+
+    Attributes:
+        block_bytes: About how much goes into a batch. It may be changed between steps.
+    """
+
+    def __init__(
+        self,
+        parts: Iterable[Part],
+        context: Context,
+        start: Position = Position(0),  # noqa: B008 - immutable
+        bookmark: Mark | None = None,
+        stop: Callable[[], Position] = lambda: _NO_STOP,
+    ) -> None:
+        self.block_bytes = STEP_BYTES
+        self._context = context
+        self._stop = stop
+        legs = (
+            self._leg(number, part, *((start.offset, bookmark) if number == start.part else ()))
+            for number, part in enumerate(parts, start.part)
+        )
+        self._legs, forecast = tee(legs)
+        self._ahead = ReadAhead(context.storage, (leg.extent for leg in forecast))
+
+    def steps(self) -> Generator[Step, None, None]:
+        with closing(self._ahead):
+            for leg in self._legs:
+                if self._stop_in(leg, leg.part.layout) == 0:
+                    return
+                yield from self._read(leg)
+
+    def _leg(self, number: int, part: Part, offset: int = 0, bookmark: Mark | None = None) -> _Leg:
+        stat, start, fault = part.file.stat, max(part.start, offset), part.file.fault
+        try:
+            if fault is None and (start or part.layout):
+                layout = part.layout or layout_of(part.file, self._context)
+                part, start = part._replace(layout=layout), max(start, layout.body.offset)
+                mark, points = approach(part, layout, start, bookmark, self._context)
+                first = points[0].entry.byte
+                extent = Extent(number, stat, first, max(first, stored_stop(part, part.stop)))
+                return _Leg(part, start, extent, mark, points)
+        except Fault as error:
+            fault = error
+        if fault is not None:
+            stat = stat._replace(seekable=False)  # Keeps read-ahead off it.
+        return _Leg(part, start, Extent(number, stat, 0, stat.size), fault=fault)
+
+    def _stop_in(self, leg: _Leg, layout: Layout | None) -> int | None:
+        """Returns the offset in this part at which to stop, if there is one."""
+        stop, number = self._stop(), leg.extent.number
+        if not stop.offset:
+            self._ahead.limit(stop.part, 0)
+        elif stop.part == number and layout is not None:
+            self._ahead.limit(number, stored_stop(leg.part._replace(layout=layout), stop.offset))
+        else:
+            self._ahead.limit(stop.part + 1, 0)
+        if stop.part > number:
+            return leg.part.stop
+        return stop.offset if stop.part == number else 0
+
+    def _read(self, leg: _Leg) -> Iterator[Step]:
+        part, number, context = leg.part, leg.extent.number, self._context
+        layout, cutter = part.layout, None
+        try:
+            if leg.fault is not None:
+                raise leg.fault
+            source = self._ahead.open(leg.extent)
+            if leg.mark is None or layout is None:
+                layout, chunks = sniff(source, part.file, context)
+                mark = layout.body
+            else:
+                mark, chunks = leg.mark, self._enter(source, layout, leg.mark, leg.points)
+            start = max(leg.start, layout.body.offset)
+            cutter = Cutter(layout.dialect, mark, start, context.options.max_line_bytes)
+            if leg.start <= layout.body.offset and not part.start:
+                context.counters.add("files")
+            for item in self._cut(chunks, cutter, leg, layout):
+                yield self._step(leg, layout, item, source.position)
+        except Fault as fault:
+            place = cutter.unfinished() if cutter else Unfinished(0, None, None)
+            has_place = cutter is not None and fault.kind in ("corrupt", "changed")
+            problem = Problem(part.file, layout, fault.kind, fault.reason)
+            if has_place:
+                problem = problem._replace(offset=place.offset, line=place.line, data=place.excerpt)
+            if not (has_place and isinstance(fault, Truncated)):
+                yield Step(number, problem, None, None, 0)
+            elif place.offset >= leg.start:
+                yield Step(number, problem, place.offset, None, 0)
+
+    def _enter(
+        self, source: Cursor, layout: Layout, mark: Mark, points: tuple[AccessPoint, ...]
+    ) -> Iterator[bytes]:
+        """Returns the decoded bytes from `mark` on."""
+        first = points[0]
+        chunks = decoding.decode(source, layout.codec, first.entry, self._context.counters)
+        if layout.codec is not None and len(points) > 1:
+            chunks = decoding.verify(chunks, points, CODECS[layout.codec])
+        return decoding.skip(chain([first.lead], chunks), mark.offset - first.mark.offset)
+
+    def _cut(
+        self, chunks: Iterator[bytes], cutter: Cutter, leg: _Leg, layout: Layout
+    ) -> Iterator[Block | Overlong | Unfinished]:
+        chunk, used = b"", 0
+        while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
+            if used == len(chunk):
+                chunk, used = next(chunks, b""), 0
+            piece = chunk[used : used + self.block_bytes]
+            used += len(piece)
+            for item in cutter.feed(piece) if piece else cutter.finish():
+                if stop is not None and item.offset >= stop:
+                    return
+                yield item.before(stop) if stop is not None and isinstance(item, Block) else item
+            if not piece:
+                return
+
+    def _step(
+        self, leg: _Leg, layout: Layout, item: Block | Overlong | Unfinished, stored: int
+    ) -> Step:
+        file, number = leg.part.file, leg.extent.number
+        if isinstance(item, Block):
+            return Step(number, Batch(file, layout, item), item.offset, item.end, stored)
+        if isinstance(item, Overlong):
+            problem = problems.too_long(file, layout, item, self._context.options)
+            return Step(number, problem, item.offset, item.offset + 1, stored)
+        reason = "a quote that opens in this record is never closed; mend it, or check quotechar"
+        problem = Problem(file, layout, "corrupt", reason, item.offset, item.line, item.excerpt)
+        return Step(number, problem, item.offset, None, stored)

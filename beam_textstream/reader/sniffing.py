@@ -1,0 +1,151 @@
+"""Works out a file's layout from its first bytes: codec, encoding, line end and header."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from beam_textstream.compression import detect
+from beam_textstream.compression.codec import START, Source
+from beam_textstream.errors import Fault
+from beam_textstream.framing import encodings, plausibility
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.cutter import Cutter, Mark, Overlong
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.options import MIB, Options
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.decoding import Lookahead, decode
+from beam_textstream.reader.model import File, Layout
+from beam_textstream.reader.problems import decoding_reason
+from beam_textstream.storage.readahead import Extent, ReadAhead
+
+SAMPLE_BYTES = 16 * 1024
+MAX_HEADER_BYTES = MIB
+_NEWLINE_SAMPLE_BYTES = MIB
+
+
+def layout_of(file: File, context: Context) -> Layout:
+    """Opens a file only to find its layout."""
+    with closing(ReadAhead(context.storage)) as ahead:
+        return sniff(ahead.open(Extent(0, file.stat, 0, 0)), file, context)[0]
+
+
+def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterator[bytes]]:
+    """Returns the layout, and the decoded bytes from the first record after the header on."""
+    options = context.sources.options_for(file.source)
+    codec = _codec(source.peek(detect.HEAD_BYTES), file, context, options)
+    stream = Lookahead(decode(source, codec, START, context.counters))
+    if options.like_beam:
+        dialect, mark_bytes = options.dialect(options.encoding), 0
+    else:
+        dialect, mark_bytes = _dialect(stream, options)
+    stream.drop(mark_bytes)
+
+    body, header = Mark(mark_bytes, 1), None
+    if dialect.quotechar is not None:
+        _check_separator(stream, dialect)
+    if options.skip_header_lines:
+        body, header = _read_header(stream, dialect, body, options)
+        if dialect.quotechar is not None:  # A title above the table hides it from the first look.
+            _check_separator(stream, dialect)
+    return Layout(codec, dialect, mark_bytes, body, header), stream
+
+
+def _codec(head: bytes, file: File, context: Context, options: Options) -> str | None:
+    if options.compression != "auto":
+        return options.compression
+    name = file.stat.path
+    if file.stat.data is None and "://" in name:
+        name = context.storage.store(name).split_name(name)[0]
+    if not options.like_beam:
+        return detect.detect(head, name)
+    # Beam's GCS reader inflates an object that is stored as gzip, whatever its name.
+    is_gzip = detect.codec_for_signature(head) == "gzip"
+    return detect.codec_for_suffix(name) or ("gzip" if is_gzip else None)
+
+
+def _dialect(stream: Lookahead, options: Options) -> tuple[Dialect, int]:
+    head = stream.peek(SAMPLE_BYTES)
+    if options.encoding is not None or options.compression is not None:
+        plausibility.check_not_container(head)
+        if inner := detect.codec_for_signature(head):
+            is_off = options.compression is None
+            cure = "try compression='auto'" if is_off else "decompress it once first"
+            raise Fault("corrupt", f"the text is still compressed with {inner}; {cure}")
+
+    encoding, mark_bytes = encodings.choose_encoding(head, options.encoding)
+    dialect = options.dialect(encoding)
+    if not mark_bytes:
+        plausibility.check_encoding(head, dialect)
+    else:
+        try:
+            dialect.framer  # noqa: B018 - the mark may have changed what can be framed
+        except ValueError as error:
+            raise Fault("corrupt", f"the file is marked as {encoding}, and {error}") from None
+
+    is_default = dialect.delimiter is None and not dialect.takes_any_newline
+    if is_default and not _contains(head, "\n", dialect):
+        head = stream.peek(_NEWLINE_SAMPLE_BYTES)
+        if not _contains(head, "\n", dialect) and _contains(head, "\r", dialect):
+            dialect = dialect._replace(newline="\r")
+    return dialect, mark_bytes
+
+
+def _contains(data: bytes, character: str, dialect: Dialect) -> bool:
+    encoded, alphabet = dialect.encode(character), dialect.framer.alphabet
+    if len(encoded) == 1:
+        return encoded in data
+    return bool((alphabet.units(data) == alphabet.units(encoded)[0]).any())
+
+
+def _check_separator(stream: Lookahead, dialect: Dialect) -> None:
+    sample = stream.peek(SAMPLE_BYTES)
+    plausibility.check_separator(sample, dialect, is_whole=len(sample) < SAMPLE_BYTES)
+
+
+def _read_header(
+    stream: Lookahead, dialect: Dialect, first: Mark, options: Options
+) -> tuple[Mark, Any]:
+    """Moves `stream` past the header. Returns where it stopped, and the header if it is kept."""
+    limit = options.max_line_bytes
+    if options.keep_header:
+        limit = min(limit, MAX_HEADER_BYTES)
+    cutter = Cutter(dialect, first, first.offset, limit)
+    body, left, kept = first, options.skip_header_lines, []
+    # The end of the header may be seen only a chunk late, so the last few bytes are kept.
+    recent, fed, is_last = b"", first.offset, False
+    while left and not is_last:
+        chunk = next(stream, b"")
+        is_last = not chunk
+        recent, fed = recent[-dialect.framer.longest_end :] + chunk, fed + len(chunk)
+        for item in cutter.finish() if is_last else cutter.feed(chunk):
+            if isinstance(item, Overlong):
+                raise _header_too_long(limit, options)
+            if not isinstance(item, Block):
+                raise Fault("corrupt", "a quote in the header is never closed; check quotechar")
+            block = item if item.records <= left else item.slice(item.bounds(), 0, left)
+            body, left = Mark(block.end, block.next_line), left - block.records
+            if options.keep_header:
+                if block.end - first.offset > MAX_HEADER_BYTES:
+                    raise _header_too_long(MAX_HEADER_BYTES, options)
+                kept += _header_texts(block, options)
+            if not left:
+                break
+    stream.unread(recent[len(recent) - (fed - body.offset) :])
+    joiner: Any = b"\n" if dialect.encoding is None else "\n"
+    return body, joiner.join(kept) if options.keep_header else None
+
+
+def _header_texts(block: Block, options: Options) -> list[Any]:
+    try:
+        return block.texts(errors=options.errors)
+    except UnicodeDecodeError as error:
+        reason = decoding_reason(error, str(block.dialect.encoding))
+        raise Fault("corrupt", f"the header cannot be kept, as {reason}") from None
+
+
+def _header_too_long(limit: int, options: Options) -> Fault:
+    if limit == MAX_HEADER_BYTES and options.keep_header:
+        cure = f"keep_header copies at most {limit} bytes to every line; turn it off"
+    else:
+        cure = f"a line of it is longer than max_line_bytes={limit}; raise that"
+    return Fault("too_long", f"the header is too long: {cure}, or check the delimiter")

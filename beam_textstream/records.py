@@ -1,0 +1,95 @@
+"""The elements that the transforms emit, and their schemas."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Optional
+
+from apache_beam import coders
+
+
+class Line(NamedTuple):
+    """One line of a file, with where it came from.
+
+    Attributes:
+        text: The line, without its delimiter unless `keep_ends` is set.
+        path: The file's name as matched.
+        offset: Where the line's first byte lies in the decompressed file.
+        line_number: Counted from 1, skipped headers included.
+        metadata: The mapping of the `TextFile` that named the file.
+    """
+
+    text: str
+    path: str
+    offset: Optional[int]
+    line_number: Optional[int]
+    metadata: Mapping[str, Any]
+
+
+class BytesLine(NamedTuple):
+    """A `Line` read with `encoding=None`."""
+
+    text: bytes
+    path: str
+    offset: Optional[int]
+    line_number: Optional[int]
+    metadata: Mapping[str, Any]
+
+
+class LineRow(NamedTuple):
+    """A key and a `Line` as one flat row of portable types."""
+
+    key: str
+    text: str
+    path: str
+    offset: Optional[int]
+    line_number: Optional[int]
+    metadata: Mapping[str, str]
+
+
+class BytesLineRow(NamedTuple):
+    """A `LineRow` read with `encoding=None`."""
+
+    key: str
+    text: bytes
+    path: str
+    offset: Optional[int]
+    line_number: Optional[int]
+    metadata: Mapping[str, str]
+
+
+class ReadFailure(NamedTuple):
+    """A line or a file that could not be read.
+
+    Attributes:
+        kind: `decode` or `too_long` for one line; `missing`, `denied`, `corrupt` or `changed`
+            for a file.
+        message: The place, the cause and the cure.
+        data: The first raw bytes of the line (at most 64 KiB), if there are any.
+    """
+
+    key: str
+    path: str
+    offset: Optional[int]
+    line_number: Optional[int]
+    kind: str
+    message: str
+    data: Optional[bytes]
+    metadata: Mapping[str, str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns JSON-safe fields. `data` is in base64, which BigQuery takes as BYTES."""
+        data = None if self.data is None else base64.b64encode(self.data).decode("ascii")
+        return {**self._asdict(), "data": data, "metadata": dict(self.metadata)}
+
+
+def portable_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """Returns the metadata with every value that is not a string written as JSON."""
+    return {
+        name: value if isinstance(value, str) else json.dumps(value, default=str)
+        for name, value in metadata.items()
+    }
+
+
+for _row_type in (Line, BytesLine, LineRow, BytesLineRow, ReadFailure):
+    coders.registry.register_row(_row_type)

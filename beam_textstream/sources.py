@@ -1,0 +1,195 @@
+"""Everything that can name files, brought to one form."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any, NamedTuple, TypeAlias
+
+from apache_beam.io.filesystem import FileMetadata
+from apache_beam.options.value_provider import ValueProvider
+
+from beam_textstream.framing import encodings
+from beam_textstream.options import MIB, Options, check_character, check_count, check_type
+from beam_textstream.redaction import redact
+
+# Open files travel in the job graph, which Dataflow limits to 10 MB after encoding.
+MAX_INLINE_BYTES = 4 * MIB
+
+Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | ValueProvider
+OneFile: TypeAlias = Name | FileMetadata | IO[str] | IO[bytes]
+AnySource: TypeAlias = "OneFile | TextFile | Iterable[AnySource]"
+
+_NONE = type(None)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class TextFile:
+    """A source with its own key, metadata and format.
+
+    Attributes:
+        path: A path, URL, pattern or folder, or an open file.
+        key: The key of its lines. By default each file's path.
+        metadata: Given to each of its lines.
+        glob: If false, `path` is never taken as a pattern.
+        encoding: Overrides the transform's option, as do `separator` and `skip_header_lines`.
+    """
+
+    path: OneFile
+    _: dataclasses.KW_ONLY
+    key: str | None = None
+    metadata: Mapping[str, Any] | None = dataclasses.field(default=None, hash=False)
+    glob: bool = True
+    encoding: str | None = None
+    separator: str | None = None
+    skip_header_lines: int | None = None
+
+    def __post_init__(self) -> None:
+        if not _is_one_file(self.path):
+            kind = type(self.path).__name__
+            raise TypeError(f"path must be one path, URL, pattern or open file, not {kind}")
+        for name in ("key", "encoding", "separator"):
+            check_type(name, getattr(self, name), (str, _NONE))
+        check_type("glob", self.glob, (bool,))
+        check_type("metadata", self.metadata, (Mapping, _NONE))
+        check_character("separator", self.separator)
+        if self.metadata is not None:
+            object.__setattr__(self, "metadata", dict(self.metadata))
+            for name in self.metadata:
+                check_type("each name in metadata", name, (str,))
+        if self.encoding is not None:
+            encodings.canonical_name(self.encoding)
+        if self.skip_header_lines is not None:
+            check_count("skip_header_lines", self.skip_header_lines, 0)
+
+    def __repr__(self) -> str:
+        return f"TextFile({redact(repr(self.path))}, key={self.key!r})"
+
+
+class Source(NamedTuple):
+    """One path, pattern or folder, or the content of one open file."""
+
+    path: str | ValueProvider
+    key: str | None = None
+    metadata: Mapping[str, Any] = {}
+    glob: bool = True
+    overrides: tuple[tuple[str, Any], ...] = ()
+    data: bytes | None = None
+
+    def name(self) -> str:
+        """Returns the path. A `ValueProvider` has one only once the job runs."""
+        return self.path if isinstance(self.path, str) else _decoded(self.path.get())
+
+
+class SourceReader:
+    """Turns what users pass into `Source`s, and says which options hold for each."""
+
+    def __init__(self, options: Options, inline_limit: int | None = None) -> None:
+        self._options = options
+        self._inline_room = inline_limit
+        self._open_files = 0
+        self._overridden = functools.cache(
+            lambda overrides: dataclasses.replace(options, **dict(overrides))
+        )
+
+    def options_for(self, source: Source) -> Options:
+        return self._overridden(source.overrides) if source.overrides else self._options
+
+    def flatten(self, given: Any) -> Iterator[Source]:
+        """Open files are read here, from where they stand, and left open."""
+        if isinstance(given, Source):
+            yield given
+        elif isinstance(given, TextFile):
+            yield self._from_text_file(given)
+        elif _is_one_file(given):
+            yield self._checked(self._from_one_file(given))
+        elif (row := _as_text_file(given)) is not None:
+            yield self._from_text_file(row)
+        elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytearray):
+            for each in given:
+                yield from self.flatten(each)
+        else:
+            raise TypeError(
+                "a source must be a path, URL, pattern, TextFile, FileMetadata, open file, row "
+                f"with a `path` field, or an iterable of these, not {type(given).__name__}"
+            )
+
+    def _from_text_file(self, file: TextFile) -> Source:
+        if file.encoding is not None and self._options.encoding is None:
+            raise ValueError(f"{file!r} has an encoding, but encoding=None asks for raw bytes")
+        source = self._from_one_file(file.path)
+        names = ("encoding", "separator", "skip_header_lines")
+        overrides = {name: getattr(file, name) for name in names if getattr(file, name) is not None}
+        return self._checked(
+            source._replace(
+                key=file.key,
+                metadata=file.metadata or {},
+                glob=file.glob and source.glob,
+                overrides=tuple((overrides | dict(source.overrides)).items()),
+            )
+        )
+
+    def _checked(self, source: Source) -> Source:
+        options = self.options_for(source)
+        if options.keep_header:
+            name = redact(str(source.path))
+            if not options.skip_header_lines:
+                raise ValueError(f"keep_header needs skip_header_lines above 0, also for {name}")
+            if "header" in source.metadata:
+                raise ValueError(f"keep_header would overwrite metadata['header'] of {name}")
+        return source
+
+    def _from_one_file(self, file: Any) -> Source:
+        if isinstance(file, ValueProvider):
+            return Source(file)
+        if isinstance(file, FileMetadata):
+            return Source(file.path, glob=False)
+        if isinstance(file, str | bytes | os.PathLike):
+            return Source(_decoded(file))
+        return self._from_open_file(file)
+
+    def _from_open_file(self, file: Any) -> Source:
+        name = getattr(file, "name", None)
+        if not name or not isinstance(name, str | bytes | os.PathLike):
+            name = f"<memory:{self._open_files}>"
+        self._open_files += 1
+        chunks, is_text = [], False
+        while chunk := file.read(MIB):
+            is_text = isinstance(chunk, str)
+            chunks.append(chunk.encode("utf-8", "surrogatepass") if is_text else chunk)
+            if self._inline_room is not None:
+                self._inline_room -= len(chunks[-1])
+                if self._inline_room < 0:
+                    raise ValueError(
+                        f"{redact(_decoded(name))}: open files travel inside the pipeline, which "
+                        f"has room for {MAX_INLINE_BYTES // MIB} MiB of them; put the data where "
+                        "the workers can read it, and pass its path"
+                    )
+        overrides: dict[str, Any] = {}
+        if is_text:  # It is already decoded and decompressed, whatever the options say.
+            overrides = {"compression": None, "encoding": self._options.encoding and "utf-8"}
+        return Source(_decoded(name), overrides=tuple(overrides.items()), data=b"".join(chunks))
+
+
+def _is_one_file(given: object) -> bool:
+    is_name = isinstance(given, str | bytes | os.PathLike | ValueProvider | FileMetadata)
+    return is_name or hasattr(given, "read")
+
+
+def _as_text_file(row: Any) -> TextFile | None:
+    path, key, metadata = (
+        row.get(name) if isinstance(row, Mapping) else getattr(row, name, None)
+        for name in ("path", "key", "metadata")
+    )
+    if path is None:
+        return None
+    if metadata is not None and hasattr(metadata, "_asdict"):  # A nested row.
+        metadata = metadata._asdict()
+    return TextFile(path, key=key, metadata=metadata)
+
+
+def _decoded(path: Any) -> str:
+    name = os.fsdecode(path)
+    if not name or "\0" in name:
+        raise ValueError(f"{name!r} is not a path; pass a file, a folder or a pattern")
+    return name

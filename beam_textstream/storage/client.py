@@ -1,0 +1,172 @@
+"""The one way into every store: retries, the limit on requests in flight, and clear errors."""
+
+import random
+import threading
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import nullcontext
+from typing import TypeVar
+
+from beam_textstream.counters import Counters
+from beam_textstream.errors import Fault, StorageError, TextStreamError
+from beam_textstream.redaction import redact
+from beam_textstream.storage import registry
+from beam_textstream.storage.store import Page, Settings, Stat, Store, Verdict, changed
+
+_T = TypeVar("_T")
+
+FIRST_DELAY_SECONDS = 0.25
+_LONGEST_DELAY_SECONDS = 30.0
+_NEVER = threading.Event()
+_UNLIMITED = nullcontext()
+
+
+class Cancelled(Exception):
+    """A read was given up because nobody wants it any more."""
+
+
+class Storage:
+    """Raises `Fault` for a bad file, and `StorageError` for a store that stays out of order."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        max_retries: int,
+        counters: Counters,
+        slots: threading.Semaphore | None = None,
+    ) -> None:
+        """`slots` limits the requests in flight, and may be shared with other instances."""
+        self.threads = settings.threads
+        self._settings = settings
+        self._max_retries = max_retries
+        self._counters = counters
+        self._slots = slots or threading.Semaphore(settings.threads)
+        self._stores: dict[str, Store] = {}
+        self._lock = threading.Lock()
+
+    def store(self, path: str) -> Store:
+        key = registry.store_key(path)
+        with self._lock:
+            if key not in self._stores:
+                try:
+                    self._stores[key] = registry.open_store(path, self._settings)
+                except Exception as error:
+                    raise self._storage_error(path, "cannot open the store", error) from None
+            return self._stores[key]
+
+    def is_remote(self, path: str) -> bool:
+        return bool(registry.scheme_of(path)) and self.store(path).is_remote
+
+    def stat(self, path: str) -> Stat:
+        return self._call(path, lambda store: store.stat(path))
+
+    def list(self, prefix: str, deep: bool, token: str | None) -> Page:
+        return self._call(prefix, lambda store: store.list(prefix, deep, token))
+
+    def write(self, path: str, data: bytes) -> None:
+        self._call(path, lambda store: store.write(path, data))
+
+    def read(self, stat: Stat, start: int, stop: int, cancel: threading.Event = _NEVER) -> bytes:
+        """Returns exactly that range of that version, resuming at the byte after a fault."""
+        if stat.data is not None:
+            self._counters.add("bytes_stored", stop - start)
+            return stat.data[start:stop]
+        store = self.store(stat.path)
+        chunks: list[bytes] = []
+        failures = 0
+        while True:
+            try:
+                with self._slots if store.is_remote else _UNLIMITED:
+                    if cancel.is_set():
+                        raise Cancelled
+                    before = start
+                    for chunk in store.read(stat, start, stop):
+                        if cancel.is_set():
+                            raise Cancelled
+                        if start + len(chunk) > stop:
+                            raise StorageError(f"{redact(stat.path)}: the store ignores ranges")
+                        if chunk:
+                            chunks.append(chunk)
+                            start, failures = start + len(chunk), 0
+                            self._counters.add("bytes_stored", len(chunk))
+                if start == stop:
+                    return b"".join(chunks)
+                if start == before:
+                    raise EOFError("the response ended early")
+            except Exception as error:
+                if start == stop and chunks and store.judge(error) is Verdict.PASSING:
+                    return b"".join(chunks)
+                failures += 1
+                self._pause_or_raise(store, stat.path, error, failures, cancel)
+
+    def stream(self, stat: Stat) -> Generator[bytes, None, None]:
+        """Yields all of a file that has no ranges. After a fault it skips what it has yielded."""
+        store = self.store(stat.path)
+        delivered = checksum = failures = 0
+        while True:
+            try:
+                for chunk in _after(store.read(stat, 0, stat.size), delivered, checksum):
+                    delivered, failures = delivered + len(chunk), 0
+                    checksum = zlib.crc32(chunk, checksum)
+                    self._counters.add("bytes_stored", len(chunk))
+                    yield chunk
+                return
+            except Exception as error:
+                failures += 1
+                self._pause_or_raise(store, stat.path, error, failures, _NEVER)
+
+    def _call(self, path: str, request: Callable[[Store], _T]) -> _T:
+        store = self.store(path)
+        failures = 0
+        while True:
+            try:
+                with self._slots if store.is_remote else _UNLIMITED:
+                    return request(store)
+            except Exception as error:
+                failures += 1
+                self._pause_or_raise(store, path, error, failures, _NEVER)
+
+    def _pause_or_raise(
+        self, store: Store, path: str, error: Exception, failures: int, cancel: threading.Event
+    ) -> None:
+        if isinstance(error, TextStreamError | Cancelled):
+            raise error
+        # A client's own error may quote a signed URL, so it is described and not chained.
+        match store.judge(error):
+            case Verdict.MISSING:
+                raise Fault("missing", "there is no such file; check the name") from None
+            case Verdict.DENIED:
+                cause = self._describe(error)
+                raise Fault("denied", f"access is denied ({cause}); grant it to the job") from None
+            case Verdict.CHANGED:
+                raise changed() from None
+            case Verdict.FATAL:
+                raise self._storage_error(path, "the request failed", error) from None
+        if failures > self._max_retries:
+            what = f"gave up after {failures} attempts; check the store, or raise max_retries"
+            raise self._storage_error(path, what, error) from None
+        self._counters.add("retries")
+        delay = min(FIRST_DELAY_SECONDS * 2 ** min(failures - 1, 16), _LONGEST_DELAY_SECONDS)
+        if cancel.wait(delay * random.uniform(0.5, 1)):
+            raise Cancelled from None
+
+    def _storage_error(self, path: str, what: str, error: Exception) -> StorageError:
+        return StorageError(f"{redact(path)}: {what} ({self._describe(error)})")
+
+    def _describe(self, error: Exception) -> str:
+        return redact(f"{type(error).__name__}: {error}", self._settings.storage_options)
+
+
+def _after(chunks: Iterator[bytes], count: int, checksum: int) -> Iterator[bytes]:
+    """Skips `count` bytes, which must be the same ones as before."""
+    seen = 0
+    for chunk in chunks:
+        if count:
+            seen = zlib.crc32(chunk[:count], seen)
+            chunk, count = chunk[count:], max(0, count - len(chunk))
+            if not count and seen != checksum:
+                raise changed()
+        if chunk:
+            yield chunk
+    if count:
+        raise changed()

@@ -1,0 +1,97 @@
+"""Any file system that fsspec has a driver for."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import fsspec
+
+from beam_textstream.storage.store import (
+    Page,
+    Settings,
+    Stat,
+    Store,
+    Verdict,
+    changed,
+    folder_of,
+    judge_status,
+    name_of,
+)
+
+# Drivers have no common name for a version. These are in order of trust.
+_VERSION_FIELDS = (
+    *("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5"),
+    *("mtime", "LastModified", "last_modified", "modificationTime", "modify", "updated", "created"),
+)
+
+
+class FsspecStore(Store):
+    """fsspec has no conditional read, so the version is looked up again after each one."""
+
+    def __init__(self, path: str, settings: Settings) -> None:
+        self._fs, _ = fsspec.core.url_to_fs(path, **(settings.storage_options or {}))
+
+    def split_name(self, path: str) -> tuple[str, str]:
+        name = chain_head(path)
+        return name, path[len(name) :]
+
+    def stat(self, path: str) -> Stat:
+        self._fs.invalidate_cache()
+        info = self._fs.info(self._inner(path))
+        if info["type"] == "directory":
+            raise IsADirectoryError(path)
+        return _stat(path, info)
+
+    def list(self, prefix: str, deep: bool, token: str | None) -> Page:
+        folder = folder_of(chain_head(prefix))
+        inner = self._inner(folder)
+        self._fs.invalidate_cache()
+        entries: list[Stat | str] = []
+        for info in self._fs.ls(inner, detail=True):
+            if info["name"].strip("/") != inner.strip("/"):
+                child = folder + info["name"].rstrip("/").rpartition("/")[2]
+                entries.append(child + "/" if info["type"] == "directory" else _stat(child, info))
+        return Page(sorted(entries, key=name_of))
+
+    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+        data = self._fs.cat_file(self._inner(stat.path), start=start, end=stop) if stop else b""
+        now = self.stat(stat.path)
+        if now.size != stat.size or _disagree(now.version, stat.version):
+            raise changed()
+        yield data
+
+    def write(self, path: str, data: bytes) -> None:
+        inner = self._inner(path)
+        draft = f"{inner}.{uuid.uuid4().hex}.tmp"
+        self._fs.makedirs(folder_of(inner), exist_ok=True)
+        self._fs.pipe_file(draft, data)
+        self._fs.mv(draft, inner)
+
+    def judge(self, error: Exception) -> Verdict:
+        for attribute in ("status", "status_code", "code"):
+            status = getattr(error, attribute, None)
+            if isinstance(status, int) and status >= 400:
+                return judge_status(status)
+        return super().judge(error)
+
+    def _inner(self, path: str) -> str:
+        inner: str = self._fs._strip_protocol(chain_head(path))
+        return inner
+
+
+def chain_head(path: str) -> str:
+    """Returns the file's own name in a chained URL such as `zip://a.txt::s3://b/c.zip`."""
+    scheme_end = path.find("://")
+    link = path.find("::", scheme_end)
+    return path if link < 0 else path[:link]
+
+
+def _stat(path: str, info: Mapping[str, Any]) -> Stat:
+    field = next((name for name in _VERSION_FIELDS if info.get(name) is not None), None)
+    version = None if field is None else f"{field} {str(info[field]).strip(chr(34))}"
+    return Stat(path, int(info["size"]), version)
+
+
+def _disagree(one: str | None, other: str | None) -> bool:
+    # A driver's listing and its `info` may offer different fields, which cannot be compared.
+    return one != other and str(one).split()[0] == str(other).split()[0]

@@ -1,0 +1,154 @@
+"""Fetches the stored bytes that a reader is about to need, across files and inside big ones.
+
+The plan is only a forecast. A read outside it is made on demand, so a wrong plan costs time and
+never changes a result.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+
+from beam_textstream.storage.client import Storage
+from beam_textstream.storage.cursor import Cursor
+from beam_textstream.storage.pool import Pool
+from beam_textstream.storage.store import Stat
+
+BUDGET_BYTES = 32 * 1024 * 1024
+FETCH_BYTES = 8 * 1024 * 1024
+LOCAL_READ_BYTES = 256 * 1024
+FIRST_DEMAND_BYTES = 32 * 1024
+_FETCHES_PER_THREAD = 4
+
+
+class Extent(NamedTuple):
+    """Stored bytes that will be read in order. `number` rises from one extent to the next."""
+
+    number: int
+    stat: Stat
+    start: int
+    stop: int
+
+
+class _Fetch(NamedTuple):
+    extent: Extent
+    future: Future[bytes] | None = None  # None for a file that is quicker to read on demand.
+    cancel: threading.Event | None = None
+
+
+class ReadAhead:
+    """Serves cursors from a plan. Use it from one thread, and close it."""
+
+    def __init__(self, storage: Storage, plan: Iterable[Extent] = ()) -> None:
+        self._storage = storage
+        self._plan = self._in_fetches(plan)
+        self._pool = Pool(storage.threads)
+        self._fetches: deque[_Fetch] = deque()
+        self._held_bytes = 0
+        self._current = 0
+        self._limit: tuple[int, int] | None = None
+        self._stream: Generator[bytes, None, None] | None = None
+
+    def open(self, extent: Extent) -> Cursor:
+        """Returns a cursor at the start of `extent`, which may go anywhere in the file."""
+        stat, self._current = extent.stat, extent.number
+        self._close_stream()
+        while self._fetches and self._fetches[0].extent.number < extent.number:
+            self._forget(self._fetches.popleft())
+        self._top_up()
+        read_at = partial(self._storage.read, stat)
+        if not stat.seekable:
+            stream = self._stream = self._storage.stream(stat)
+            return Cursor(lambda _: next(stream, b""), read_at, stat.size, 0)
+        is_prefetched = self._is_prefetched(stat)
+        demand = FIRST_DEMAND_BYTES
+
+        def supply(position: int) -> bytes:
+            nonlocal demand
+            if position >= stat.size:
+                return b""
+            if is_prefetched:
+                if (planned := self._take(extent.number, position)) is not None:
+                    return planned
+            elif position < extent.stop:
+                return read_at(position, min(position + LOCAL_READ_BYTES, extent.stop))
+            size, demand = demand, min(2 * demand, FETCH_BYTES)
+            return read_at(position, min(position + size, stat.size))
+
+        # Even a file that was empty is read, to see that it still is.
+        if not stat.size and (not is_prefetched or self._take(extent.number, 0) is None):
+            read_at(0, 0)
+        return Cursor(supply, read_at, stat.size, extent.start)
+
+    def limit(self, number: int, position: int) -> None:
+        """Cancels what lies at or after a position in an extent, and plans no more of it."""
+        self._limit = (number, position)
+        while self._fetches and self._is_beyond_limit(self._fetches[-1].extent):
+            self._forget(self._fetches.pop())
+
+    def close(self) -> None:
+        self.limit(-1, 0)
+        self._close_stream()
+        self._pool.close()
+
+    def _take(self, number: int, position: int) -> bytes | None:
+        while True:
+            self._top_up()
+            if not self._fetches:
+                return None
+            extent = self._fetches[0].extent
+            if (number, position) < (extent.number, extent.start):
+                return None
+            fetch = self._fetches.popleft()
+            try:
+                if fetch.future and extent.number == number and position < max(extent.stop, 1):
+                    return fetch.future.result()[position - extent.start :]
+            finally:
+                self._forget(fetch)
+
+    def _top_up(self) -> None:
+        most = _FETCHES_PER_THREAD * self._storage.threads
+        while self._held_bytes < BUDGET_BYTES and len(self._fetches) < most:
+            extent = next(self._plan, None)
+            if extent is None or self._is_beyond_limit(extent):
+                self._plan = iter(())
+                return
+            if not self._is_prefetched(extent.stat):
+                self._fetches.append(_Fetch(extent))
+                continue
+            cancel = threading.Event()
+            read = partial(self._storage.read, extent.stat, extent.start, extent.stop, cancel)
+            self._fetches.append(_Fetch(extent, self._pool.submit(read), cancel))
+            self._held_bytes += extent.stop - extent.start
+
+    def _forget(self, fetch: _Fetch) -> None:
+        if fetch.future and fetch.cancel:
+            fetch.future.cancel()
+            fetch.cancel.set()
+            self._held_bytes -= fetch.extent.stop - fetch.extent.start
+
+    def _is_beyond_limit(self, extent: Extent) -> bool:
+        return self._limit is not None and (extent.number, extent.start) >= self._limit
+
+    def _is_prefetched(self, stat: Stat) -> bool:
+        return stat.seekable and stat.data is None and self._storage.is_remote(stat.path)
+
+    def _in_fetches(self, plan: Iterable[Extent]) -> Iterator[Extent]:
+        for extent in plan:
+            if not self._is_prefetched(extent.stat):
+                yield extent
+                continue
+            start, size = extent.start, FETCH_BYTES // 8  # Small at first, to start soon.
+            while extent.number >= self._current:
+                stop = min(start + size, extent.stop)
+                yield extent._replace(start=start, stop=stop)
+                start, size = stop, min(2 * size, FETCH_BYTES)
+                if start >= extent.stop:
+                    break
+
+    def _close_stream(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+            self._stream = None

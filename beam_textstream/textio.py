@@ -1,0 +1,227 @@
+"""Beam's `textio` readers, with Beam's signatures and results, on this package's engine.
+
+Change `from apache_beam.io import ReadFromText` to `from beam_textstream.textio import
+ReadFromText`. Beam's documentation describes the arguments, and docs/migrating.md the few
+differences.
+"""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import apache_beam as beam
+from apache_beam import coders
+from apache_beam.io.filesystem import CompressionTypes
+from apache_beam.options.value_provider import ValueProvider
+from apache_beam.transforms.display import DisplayDataItem
+
+from beam_textstream.options import MIB, Compression, Options
+from beam_textstream.reader import output
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.matching import match
+from beam_textstream.reader.model import Batch
+from beam_textstream.redaction import redact
+from beam_textstream.sources import Source
+from beam_textstream.transforms import engine
+
+__all__ = [
+    "ReadAllFromText",
+    "ReadAllFromTextContinuously",
+    "ReadFromText",
+    "ReadFromTextWithFilename",
+]
+
+_UTF8 = coders.StrUtf8Coder()
+_COMPRESSION: dict[str, Compression] = {
+    CompressionTypes.AUTO: "auto",
+    CompressionTypes.BZIP2: "bz2",
+    CompressionTypes.DEFLATE: "deflate",
+    CompressionTypes.GZIP: "gzip",
+    CompressionTypes.LZMA: "xz",
+    CompressionTypes.UNCOMPRESSED: None,
+    CompressionTypes.ZSTD: "zstd",
+}
+_MATCH_ARGUMENTS = (
+    *("interval", "has_deduplication", "start_timestamp", "stop_timestamp"),
+    *("match_updated_files", "apply_windowing"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Records:
+    """Makes a batch into what Beam's reader would emit."""
+
+    coder: coders.Coder
+    with_filename: bool
+
+    def __call__(self, batch: Batch, options: Options) -> Iterable[Any]:
+        records: Iterable[Any] = output.texts(batch, options)
+        if options.encoding is None and type(self.coder) is not coders.BytesCoder:
+            records = map(self.coder.decode, records)
+        return zip(repeat(batch.file.path), records) if self.with_filename else records
+
+    def elements(self) -> engine.Elements:
+        try:
+            hint = self.coder.to_type_hint()
+        except NotImplementedError:
+            hint = Any
+        return engine.Elements(self, beam.typehints.KV[str, hint] if self.with_filename else hint)
+
+
+def _options(
+    *,
+    bundle_size: int,
+    compression_type: str,
+    strip_trailing_newlines: bool,
+    coder: coders.Coder,
+    skip_header_lines: int,
+    delimiter: bytes | None,
+    escapechar: bytes | None,
+) -> Options:
+    """Refuses what Beam refuses, with the same types of error."""
+    if compression_type not in _COMPRESSION:
+        raise TypeError(
+            f"compression_type must be one of CompressionTypes, not {compression_type!r}"
+        )
+    if delimiter is not None:
+        if not isinstance(delimiter, bytes) or not delimiter:
+            raise ValueError(f"delimiter must be a non-empty bytes sequence, not {delimiter!r}")
+        if any(delimiter.endswith(delimiter[:n]) for n in range(1, len(delimiter))):
+            raise ValueError("delimiter must not self-overlap; ReadFromTextStream allows that")
+    if escapechar is not None and not (isinstance(escapechar, bytes) and len(escapechar) == 1):
+        raise ValueError(f"escapechar must be bytes of size 1, not {escapechar!r}")
+    return Options(
+        like_beam=True,
+        output="text",
+        encoding="utf-8" if type(coder) is coders.StrUtf8Coder else None,
+        delimiter=delimiter,
+        escapechar=escapechar,
+        keep_ends=not strip_trailing_newlines,
+        skip_header_lines=skip_header_lines,
+        compression=_COMPRESSION[compression_type],
+        allow_empty_match=True,
+        max_line_bytes=sys.maxsize // 2,
+        desired_bundle_size=int(max(1, min(bundle_size, sys.maxsize))),
+    )
+
+
+class ReadFromText(beam.PTransform):
+    """A drop-in for `apache_beam.io.ReadFromText`."""
+
+    _with_filename = False
+
+    def __init__(
+        self,
+        file_pattern: str | ValueProvider | None = None,
+        min_bundle_size: int = 0,
+        compression_type: str = CompressionTypes.AUTO,
+        strip_trailing_newlines: bool = True,
+        coder: coders.Coder = _UTF8,
+        validate: bool = True,
+        skip_header_lines: int = 0,
+        delimiter: bytes | None = None,
+        escapechar: bytes | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if isinstance(file_pattern, os.PathLike) and not os.path.dirname(file_pattern):
+            file_pattern = os.fspath(file_pattern)  # Beam takes these by accident.
+        if not isinstance(file_pattern, str | ValueProvider):
+            raise TypeError(f"file_pattern must be a str or a ValueProvider, not {file_pattern!r}")
+        if isinstance(file_pattern, str) and file_pattern and not os.path.dirname(file_pattern):
+            file_pattern = os.path.join(".", file_pattern)
+        self._source = Source(file_pattern)
+        self._records = _Records(coder, self._with_filename)
+        self._options = _options(
+            bundle_size=max(min_bundle_size, 64 * MIB),
+            compression_type=compression_type,
+            strip_trailing_newlines=strip_trailing_newlines,
+            coder=coder,
+            skip_header_lines=skip_header_lines,
+            delimiter=delimiter,
+            escapechar=escapechar,
+        )
+        if validate and (isinstance(file_pattern, str) or file_pattern.is_accessible()):
+            self._validate()
+
+    def expand(self, begin: Any) -> Any:
+        sources = engine.create_sources(begin.pipeline, [self._source])
+        return engine.read(
+            sources, self._options, self._records.elements(), has_timestamps=False
+        ).good
+
+    def display_data(self) -> dict[str, Any]:
+        return {
+            "file_pattern": DisplayDataItem(redact(str(self._source.path)), label="File Pattern"),
+            "compression": DisplayDataItem(str(self._options.compression), label="Compression"),
+        }
+
+    def _validate(self) -> None:
+        files = next(match([self._source], Context(self._options)))
+        first = next(files, None)
+        name = redact(self._source.name())
+        if first is None:
+            raise OSError(f"No files found based on the file pattern {name}")
+        if first.fault is not None:
+            raise OSError(f"{name}: {first.fault}")
+
+
+class ReadFromTextWithFilename(ReadFromText):
+    """A drop-in for `apache_beam.io.ReadFromTextWithFilename`."""
+
+    _with_filename = True
+
+
+class ReadAllFromText(beam.PTransform):
+    """A drop-in for `apache_beam.io.ReadAllFromText`."""
+
+    DEFAULT_DESIRED_BUNDLE_SIZE = 64 * MIB
+
+    def __init__(
+        self,
+        min_bundle_size: int = 0,
+        desired_bundle_size: int = DEFAULT_DESIRED_BUNDLE_SIZE,
+        compression_type: str = CompressionTypes.AUTO,
+        strip_trailing_newlines: bool = True,
+        validate: bool = False,
+        coder: coders.Coder = _UTF8,
+        skip_header_lines: int = 0,
+        with_filename: bool = False,
+        delimiter: bytes | None = None,
+        escapechar: bytes | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # In Beam `validate` checks only files that have just been matched, so it changes nothing.
+        super().__init__(**kwargs)
+        self._records = _Records(coder, with_filename)
+        self._options = _options(
+            bundle_size=max(min_bundle_size, desired_bundle_size),
+            compression_type=compression_type,
+            strip_trailing_newlines=strip_trailing_newlines,
+            coder=coder,
+            skip_header_lines=skip_header_lines,
+            delimiter=delimiter,
+            escapechar=escapechar,
+        )
+
+    def expand(self, sources: Any) -> Any:
+        return engine.read(sources, self._options, self._records.elements()).good
+
+
+class ReadAllFromTextContinuously(ReadAllFromText):
+    """A drop-in for `apache_beam.io.ReadAllFromTextContinuously`."""
+
+    def __init__(self, file_pattern: str, **kwargs: Any) -> None:
+        self._file_pattern = file_pattern
+        self._matching = {name: kwargs.pop(name) for name in _MATCH_ARGUMENTS if name in kwargs}
+        super().__init__(**kwargs)
+
+    def expand(self, begin: Any) -> Any:
+        from apache_beam.io.fileio import MatchContinuously
+
+        matches = begin | MatchContinuously(self._file_pattern, **self._matching)
+        # As in Beam, no shuffle: on some runners it would hold the lines until matching stops.
+        return engine.read(matches, self._options, self._records.elements(), shuffles=False).good

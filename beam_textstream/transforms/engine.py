@@ -1,0 +1,80 @@
+"""The graph behind every transform: match, cut, read blocks, expand."""
+
+import uuid
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+
+from beam_textstream.options import Options
+from beam_textstream.reader import output
+from beam_textstream.reader.output import Shape
+from beam_textstream.records import ReadFailure
+from beam_textstream.sources import Source
+from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
+from beam_textstream.transforms.match import LARGE, SIZES, MatchFn
+from beam_textstream.transforms.plan import CutLargeFiles
+from beam_textstream.transforms.splittable import ReadBlocksFn
+
+
+class ReadResult(NamedTuple):
+    """What a transform gives after `with_exception_handling`."""
+
+    good: beam.PCollection
+    bad: beam.PCollection
+
+
+class Elements(NamedTuple):
+    """How batches become elements, and the type that picks the elements' coder."""
+
+    shape: Shape
+    type_hint: Any
+
+    @classmethod
+    def of(cls, options: Options) -> "Elements":
+        if options.output == "keyed":
+            return cls(output.keyed_lines, beam.typehints.KV[str, output.line_type(options)])
+        if options.output == "rows":
+            return cls(output.rows, output.row_type(options))
+        if options.output == "text":
+            return cls(output.texts, bytes if options.encoding is None else str)
+        import pyarrow
+
+        from beam_textstream.reader.arrow import record_batches
+
+        return cls(record_batches, pyarrow.RecordBatch)
+
+
+def create_sources(begin: Any, sources: list[Source]) -> beam.PCollection:
+    """One element for all, so that small files pack and their look-ups run side by side."""
+    return begin | "Sources" >> beam.Create([sources], reshuffle=False).with_output_types(Any)
+
+
+def read(
+    sources: beam.PCollection,
+    options: Options,
+    elements: Elements,
+    *,
+    has_timestamps: bool = True,
+    shuffles: bool = True,
+) -> ReadResult:
+    """Applies the whole graph.
+
+    Args:
+        has_timestamps: Whether the sources' timestamps may differ.
+        shuffles: If not, nothing waits for a stage to end, and no file is cut up front.
+    """
+    shared = (options, uuid.uuid4().hex)
+    matched = sources | "Match" >> beam.ParDo(MatchFn(*shared, cuts=shuffles)).with_outputs(
+        LARGE, SIZES, main="packs"
+    )
+    tasks = matched.packs
+    if shuffles:
+        ranges = (matched[LARGE], matched[SIZES]) | "Cut" >> CutLargeFiles(*shared)
+        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
+    blocks = tasks | "ReadBlocks" >> beam.ParDo(ReadBlocksFn(*shared))
+    if has_timestamps:
+        blocks |= "Restamp" >> beam.ParDo(RestampFn())
+    expand = beam.ParDo(ExpandFn(options, elements.shape)).with_output_types(elements.type_hint)
+    expanded = blocks | "Expand" >> expand.with_outputs(FAILURES, main="lines")
+    expanded[FAILURES].element_type = ReadFailure
+    return ReadResult(expanded.lines, expanded[FAILURES])

@@ -1,0 +1,133 @@
+"""Cuts large files into ranges, surveying those that need it. Only summaries are shuffled."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import StandardOptions
+from apache_beam.pvalue import AsIter, AsMultiMap, TaggedOutput
+from apache_beam.transforms import trigger, window
+
+from beam_textstream.options import Options
+from beam_textstream.reader import index, planning, survey
+from beam_textstream.reader.planning import Plan
+from beam_textstream.storage.pool import map_ahead
+from beam_textstream.transforms.match import LargeFiles
+from beam_textstream.transforms.restriction import Task
+from beam_textstream.transforms.worker import StorageFn
+
+_SURVEYS, _AWAITING, _SUMMARIES = "surveys", "awaiting", "summaries"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class _Survey:
+    """One piece of a plan's survey, or all of it."""
+
+    plan: Plan
+    piece: survey.Piece | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for two matches of one version, whose summaries are the same too."""
+        plan = self.plan
+        assert plan.layout is not None
+        stat = plan.file.stat
+        return f"{index.survey_id(plan.file, plan.layout)} {stat.size} {stat.version}"
+
+
+class CutLargeFiles(beam.PTransform):
+    """Takes `LargeFiles` and the sizes of all matched files. Gives PCollections of `Task`.
+
+    The sizes and summaries come back as side inputs in the global window. A file never goes
+    through a `GroupByKey`, which would move its timestamp and merge its sessions.
+    """
+
+    def __init__(self, options: Options, transform_id: str) -> None:
+        super().__init__()
+        self._options = options
+        self._transform_id = transform_id
+
+    def expand(self, inputs: Any) -> Any:
+        large, sizes = inputs
+        shared = (self._options, self._transform_id)
+        is_streaming = large.pipeline.options.view_as(StandardOptions).streaming
+        is_batch = large.is_bounded and not is_streaming
+
+        job_sizes = None
+        if is_batch and self._options.split_compressed == "auto":
+            job_sizes = AsIter(_in_one_window(sizes, "SizesInOneWindow"))
+        plan = beam.ParDo(_PlanFn(*shared), is_batch, job_sizes)
+        planned = (
+            large
+            | "SpreadFiles" >> beam.Reshuffle()
+            | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
+        )
+        surveyed = (
+            planned[_SURVEYS]
+            | "SpreadSurveys" >> beam.Reshuffle()
+            | "Survey" >> beam.ParDo(_SurveyFn(*shared)).with_outputs(_SUMMARIES, main="tasks")
+        )
+        if not is_batch:
+            return [planned.tasks, surveyed.tasks]
+        summaries = _in_one_window(surveyed[_SUMMARIES], "SummariesInOneWindow")
+        summaries.element_type = beam.typehints.KV[str, Any]
+        joined = planned[_AWAITING] | "Join" >> beam.ParDo(_JoinFn(*shared), AsMultiMap(summaries))
+        return [planned.tasks, surveyed.tasks, joined]
+
+
+def _in_one_window(values: beam.PCollection, label: str) -> beam.PCollection:
+    if values.windowing.is_default():
+        return values
+    return values | label >> beam.WindowInto(
+        window.GlobalWindows(),
+        trigger=trigger.DefaultTrigger(),
+        accumulation_mode=trigger.AccumulationMode.DISCARDING,
+    )
+
+
+class _CuttingFn(StorageFn):
+    def _tasks(self, plan: Plan) -> Iterator[Task]:
+        self._report()
+        return (Task((part,)) for part in planning.cut(plan, self._options))
+
+
+class _PlanFn(_CuttingFn):
+    def start_bundle(self) -> None:
+        self._job_bytes = 0
+
+    def process(self, group: LargeFiles, is_batch: bool, job_sizes: Any) -> Iterator[Any]:
+        if job_sizes is not None and not self._job_bytes:
+            self._job_bytes = sum(job_sizes)
+        context, job_bytes = self._context, self._job_bytes or group.matched_bytes
+        plans = map_ahead(
+            lambda file: planning.plan(file, job_bytes, context),
+            group.files,
+            self._options.io_threads,
+            lambda file: context.storage.is_remote(file.stat.path),
+        )
+        for plan in plans:
+            if plan.piece_bytes is None:
+                yield from self._tasks(plan)
+            elif is_batch and plan.piece_bytes < plan.file.stat.size:
+                yield TaggedOutput(_AWAITING, _Survey(plan))
+                yield from (TaggedOutput(_SURVEYS, _Survey(plan, piece)) for piece in plan.pieces())
+            else:
+                one_pass = plan._replace(piece_bytes=plan.file.stat.size)
+                yield TaggedOutput(_SURVEYS, _Survey(one_pass))
+        self._report()
+
+
+class _SurveyFn(_CuttingFn):
+    def process(self, job: _Survey) -> Iterator[Any]:
+        if job.piece is None:
+            yield from self._tasks(planning.complete(job.plan, (), self._context))
+        else:
+            summary = survey.survey_piece(job.piece, self._context)
+            self._report()
+            yield TaggedOutput(_SUMMARIES, (job.key, summary))
+
+
+class _JoinFn(_CuttingFn):
+    def process(self, job: _Survey, summaries: Any) -> Iterator[Any]:
+        yield from self._tasks(planning.complete(job.plan, summaries[job.key], self._context))

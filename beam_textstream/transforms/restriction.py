@@ -1,0 +1,72 @@
+"""The splittable DoFn's element, its restriction, and the restriction's coder."""
+
+import dataclasses
+import functools
+from itertools import accumulate
+from typing import Any
+
+from apache_beam import coders
+
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.reader.model import Part, Position
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Task:
+    """One range of a big file, or a pack of small files laid end to end."""
+
+    parts: tuple[Part, ...]
+
+    @functools.cached_property
+    def edges(self) -> list[int]:
+        """The work before each part, in bytes, and then the work in all."""
+        return list(accumulate((part.size for part in self.parts), initial=0))
+
+    def whole(self) -> "Stretch":
+        return Stretch(Position(0), Position(len(self.parts)), 0, self.edges[-1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+    """The records of a task that start in `[start, stop)`.
+
+    Attributes:
+        work_before: The task's work before `start`, in bytes; `work_to_stop` likewise. Inside a
+            compressed file these are estimates, which steer splits and never decide a line.
+        bookmark: A record start at or before `start`, in the same file, to count on from.
+    """
+
+    start: Position
+    stop: Position
+    work_before: int
+    work_to_stop: int
+    bookmark: Mark | None = None
+
+    @property
+    def size(self) -> int:
+        return self.work_to_stop - self.work_before
+
+
+class StretchCoder(coders.Coder):
+    _FIELDS = coders.TupleCoder(
+        [*[coders.VarIntCoder()] * 6, *[coders.NullableCoder(coders.VarIntCoder())] * 2]
+    )
+
+    def encode(self, value: Stretch) -> bytes:
+        bookmark = (None, None) if value.bookmark is None else value.bookmark[:2]
+        fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *bookmark)
+        encoded: bytes = self._FIELDS.encode(fields)
+        return encoded
+
+    def decode(self, encoded: bytes) -> Stretch:
+        fields = self._FIELDS.decode(encoded)
+        work_before, work_to_stop, offset, line = fields[4:]
+        bookmark = None if offset is None else Mark(offset, line)
+        start, stop = Position(*fields[0:2]), Position(*fields[2:4])
+        return Stretch(start, stop, work_before, work_to_stop, bookmark)
+
+    def is_deterministic(self) -> bool:
+        return True
+
+    def to_type_hint(self) -> Any:
+        return Stretch

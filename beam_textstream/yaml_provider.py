@@ -1,0 +1,47 @@
+"""The transforms as Beam YAML sees them. docs/reference.md shows how to register them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import apache_beam as beam
+
+from beam_textstream.sources import TextFile
+from beam_textstream.transforms.read import ReadAllFromTextStream, ReadFromTextStream
+
+
+@beam.ptransform_fn
+def read_from_text_stream(
+    begin: Any, path: Any, error_handling: Mapping[str, str] | None = None, **options: Any
+) -> Any:
+    """Reads text files as rows of key, text, path, offset, line_number and metadata.
+
+    Args:
+        path: A path, pattern or folder; a mapping of `TextFile`'s arguments; or a list of these.
+        error_handling: `{output: name}` sends failures to the output of that name.
+    """
+    sources = [
+        TextFile(**each) if isinstance(each, Mapping) else each
+        for each in (path if isinstance(path, list) else [path])
+    ]
+    return _apply(begin, ReadFromTextStream(sources, output="rows", **options), error_handling)
+
+
+@beam.ptransform_fn
+def read_all_from_text_stream(
+    rows: Any, error_handling: Mapping[str, str] | None = None, **options: Any
+) -> Any:
+    """Reads the files that the `path` field of each input row names."""
+    return _apply(rows, ReadAllFromTextStream(output="rows", **options), error_handling)
+
+
+def _apply(
+    source: Any,
+    read: ReadFromTextStream | ReadAllFromTextStream,
+    error_handling: Mapping[str, str] | None,
+) -> Any:
+    if error_handling is None:
+        return source | read
+    if set(error_handling) != {"output"}:
+        raise ValueError(f"error_handling takes only `output`, not {sorted(error_handling)}")
+    good, bad = source | read.with_exception_handling()
+    return {"good": good, error_handling["output"]: bad}

@@ -1,0 +1,49 @@
+"""Dataflow's --setup_file needs a real setup.py, so the metadata lives here."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# isal and rapidgzip publish wheels for these. Elsewhere zlib inflates, and a gzip file splits
+# only between members.
+HAS_WHEELS = "platform_machine in 'x86_64 AMD64 aarch64 arm64'"
+
+setup(
+    name="beam-textstream",
+    version="0.1.0",
+    description="A fast, splittable text reader for Apache Beam that knows every line's position",
+    long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["beam_textstream", "beam_textstream.*"]),
+    package_data={"beam_textstream": ["py.typed"]},
+    install_requires=[
+        "apache-beam[gcp,aws]>=2.78",
+        "fsspec[http]>=2024.6",
+        f"isal>=1.6; {HAS_WHEELS}",
+        f"rapidgzip>=0.16; {HAS_WHEELS}",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        "azure": ["adlfs"],
+        "lz4": ["lz4"],
+        "test": [
+            "adlfs",
+            "apache-beam[dataframe,yaml]",
+            "build",
+            "gcp-storage-emulator",
+            "hypothesis",
+            "import-linter",
+            "lz4",
+            "moto[server]",
+            "mypy",
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "ruff",
+        ],
+        "bench": ["daft", "dask[bag]", "matplotlib", "polars", "smart_open"],
+    },
+    entry_points={"console_scripts": ["beam-textstream = beam_textstream.cli.main:main"]},
+    classifiers=["Programming Language :: Python :: 3", "Typing :: Typed"],
+)
