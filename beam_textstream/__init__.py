@@ -3,6 +3,7 @@
 from beam_textstream.errors import StorageError, TextStreamError, UnreadableError
 from beam_textstream.line_reader import LineReader
 from beam_textstream.options import ReadOptions
+from beam_textstream.reader.arrow import arrow_schema
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, ReadFailure
 from beam_textstream.sources import TextFile
 from beam_textstream.transforms.engine import ReadResult
@@ -23,4 +24,5 @@ __all__ = [
     "TextFile",
     "TextStreamError",
     "UnreadableError",
+    "arrow_schema",
 ]

@@ -1,13 +1,14 @@
 """Keeps credentials out of logs, errors and display data."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 _HIDDEN = "***"
 _USER_INFO = re.compile(
     r"(?<=://)[^/\s:@]*:[^/\s]*(?=@)|(?:(?<=http://)|(?<=https://))[^/\s]+(?=@)"
 )
-_QUERY_VALUE = re.compile(r"(?<=[?&])([^=&\s/?]+)=[^&\s'\"]*")
+_QUERY = re.compile(r"\?[^\s'\"]+")
+_QUERY_PAIR = re.compile(r"(?<=[?&])([^=&]+)=[^&]*")
 _SECRET_NAME = re.compile(r"sig|token|key|secret|credential|passw|auth|policy|hmac|sas", re.I)
 _SHORTEST_SECRET = 6
 
@@ -16,17 +17,22 @@ def redact(text: str, storage_options: Mapping[str, object] | None = None) -> st
     """Hides user info and every query value in the URLs of `text`, and the options' strings."""
     for secret in sorted(_strings_in(storage_options), key=len, reverse=True):
         text = text.replace(secret, _HIDDEN)
-    return _QUERY_VALUE.sub(rf"\1={_HIDDEN}", _USER_INFO.sub(_HIDDEN, text))
+    return _hide(text, lambda name: True)
 
 
 def redact_signature(url: str) -> str:
     """Hides only what looks like a credential, so that the URL still tells files apart."""
-    if "://" not in url:
-        return url
-    return _QUERY_VALUE.sub(
-        lambda pair: f"{pair[1]}={_HIDDEN}" if _SECRET_NAME.search(pair[1]) else pair[0],
-        _USER_INFO.sub(_HIDDEN, url),
-    )
+    return _hide(url, _SECRET_NAME.search)
+
+
+def _hide(text: str, is_secret: Callable[[str], object]) -> str:
+    def hide_value(pair: re.Match[str]) -> str:
+        return f"{pair[1]}={_HIDDEN}" if is_secret(pair[1]) else pair[0]
+
+    if "://" not in text:
+        return text
+    text = _USER_INFO.sub(_HIDDEN, text)
+    return _QUERY.sub(lambda query: _QUERY_PAIR.sub(hide_value, query[0]), text)
 
 
 def _strings_in(value: object) -> Iterator[str]:

@@ -68,7 +68,7 @@ def build_index(sources: list[Source], context: Context, out: BinaryIO) -> None:
         for each in _plans(files, 0, context):
             outcome = _keep_survey(each, context, bar)
             with tqdm.external_write_mode():
-                out.write(f"{_shown(each.file)}: {outcome}\n".encode())
+                out.write(f"{redact(each.file.path)}: {outcome}\n".encode())
                 out.flush()
 
 
@@ -126,11 +126,7 @@ def _describe(plan: Plan, context: Context) -> tuple[Any, ...]:
         splits = f"after a survey in {sum(1 for _ in plan.pieces())} pieces"
     else:
         splits = "after a survey in one pass"
-    return _shown(file), file.stat.size, layout.codec, layout.dialect.encoding, splits, why
-
-
-def _shown(file: File) -> str:
-    return redact(file.path) if "://" in file.path else file.path
+    return redact(file.path), file.stat.size, layout.codec, layout.dialect.encoding, splits, why
 
 
 def _plain_lines(batch: Batch, options: Options) -> bytes:

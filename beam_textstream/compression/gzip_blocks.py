@@ -12,6 +12,7 @@ import io
 import logging
 import struct
 import zlib
+from collections import deque
 from collections.abc import Generator, Iterator
 
 from beam_textstream.compression.codec import STEP_BYTES, Entry, Source
@@ -46,17 +47,13 @@ def inflate_most(source: Source, spacing: int) -> Generator[bytes | Entry, None,
         first = entry
         wanted = max(chunk_bytes * _CHUNKS_PER_SEGMENT, 4 * _TRIAL_BYTES)
         segment = source.peek(wanted)
-        # Stopping short of the cut end spares decoding a chunk that cannot be finished.
-        enough = first.byte + wanted - chunk_bytes
-        for decoded, bit in _stretches(segment, first.bit, window, chunk_bytes):
-            for start in range(0, len(decoded), STEP_BYTES):
-                yield decoded[start : start + STEP_BYTES]
-            window = (window + decoded[-WINDOW_BYTES:])[-WINDOW_BYTES:]
+        for chunks, bit in _stretches(segment, first.bit, window, chunk_bytes):
+            for chunk in chunks:
+                window = (window + chunk[-WINDOW_BYTES:])[-WINDOW_BYTES:]
+                yield chunk
             entry = Entry(bit, zlib.compress(window, 1))
             source.seek(entry.byte)
             yield entry
-            if entry.byte >= enough:
-                break
         if entry.byte < first.byte + wanted // 2:
             return entry
 
@@ -79,7 +76,7 @@ def _ratio_unless_short(stored: bytes) -> float | None:
 
 def _stretches(
     segment: bytes, first_bit: int, window: bytes, chunk_bytes: int
-) -> Iterator[tuple[bytes, int]]:
+) -> Iterator[tuple[list[bytes], int]]:
     """Yields decoded stretches, each with the bit in the file of the block that follows it."""
     try:
         import rapidgzip
@@ -95,14 +92,26 @@ def _stretches(
     dressed = io.BytesIO(b"".join([front, memoryview(segment)[1:]]))
     try:
         with rapidgzip.RapidgzipFile(dressed, parallelization=1, chunk_size=chunk_bytes) as file:
-            position = len(file.read(len(preamble)))
-            while first_byte := file.read(1):
-                blocks = file.available_block_offsets().items()
-                offset, bit = min((at, bit) for bit, at in blocks if at > position)
-                decoded = first_byte + file.read(offset - position - 1)
-                if len(decoded) < offset - position or bit + shift <= first_bit:
-                    return
-                position = offset
-                yield decoded, bit + shift
+            position = end = len(file.read(len(preamble)))
+            held: deque[bytes] = deque()
+            # A block is listed only once something after it has been read.
+            while chunk := file.read(min(chunk_bytes, STEP_BYTES)):
+                held.append(chunk)
+                end += len(chunk)
+                for bit, offset in sorted(file.available_block_offsets().items()):
+                    if position < offset < end and bit + shift > first_bit:
+                        yield _take(held, offset - position), bit + shift
+                        position = offset
     except (RuntimeError, ValueError, OSError) as error:
         _LOGGER.debug("rapidgzip stopped: %s", error)
+
+
+def _take(held: deque[bytes], count: int) -> list[bytes]:
+    taken = []
+    while count:
+        chunk = held.popleft()
+        if len(chunk) > count:
+            held.appendleft(chunk[count:])
+        taken.append(chunk[:count])
+        count -= len(taken[-1])
+    return taken

@@ -45,7 +45,7 @@ def verify(chunks: Iterator[bytes], points: Sequence[AccessPoint], codec: Codec)
                 held.clear()
     except Truncated:
         raise codec.damaged("it ends sooner than when it was surveyed") from None
-    if ahead:
+    if ahead and ahead[-1].entry_offset > offset:
         raise codec.damaged("it ends sooner than when it was surveyed")
 
 

@@ -44,7 +44,7 @@ class Problem(NamedTuple):
         )
 
     def _message(self) -> str:
-        place = [redact(self.file.path) if "://" in self.file.path else self.file.path]
+        place = [redact(self.file.path)]
         if self.line is not None:
             place.append(f"line {self.line}")
         if self.offset is not None:

@@ -1,7 +1,8 @@
 """Finds a file's access points: in pieces that can run anywhere, or in one pass."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from beam_textstream.compression.codec import START, STEP_BYTES, Entry, Event, Receipt
@@ -19,6 +20,8 @@ SMALLEST_COMPRESSED_PIECE = 4 * MIB
 # These keep a survey's size bounded whatever the file's. A compressed point may hold 48 KiB.
 MOST_PLAIN_POINTS = 32768
 MOST_COMPRESSED_POINTS = 2048
+# False entries are rare, and damage further on would fail every try.
+_MOST_TRIES = 3
 _PLAIN_SPACING = 8 * MIB
 _COMPRESSED_SPACING = 4 * MIB
 
@@ -72,14 +75,10 @@ def survey_piece(piece: Piece, context: Context) -> Summary:
         extent = Extent(0, piece.file.stat, piece.start, piece.stop)
         with closing(ReadAhead(context.storage, [extent])) as ahead:
             source = ahead.open(extent)
-            for entry in CODECS[codec].candidates(source, piece.stop):
+            for entry in islice(CODECS[codec].candidates(source, piece.stop), _MOST_TRIES):
                 source.seek(entry.byte)
-                try:
+                with suppress(Fault):
                     return _walk(source, entry, piece, context)
-                except Fault as fault:
-                    # A false entry fails at once. Later damage would fail every other one too.
-                    if fault.kind != "corrupt" or source.position > entry.byte + 3 * MIB:
-                        raise
     except Fault:
         pass  # `join` reads the piece itself, and meets the fault if it is real.
     return Summary(piece.start, None)

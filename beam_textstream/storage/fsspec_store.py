@@ -19,10 +19,8 @@ from beam_textstream.storage.store import (
 )
 
 # Drivers have no common name for a version. These are in order of trust.
-_VERSION_FIELDS = (
-    *("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5"),
-    *("mtime", "LastModified", "last_modified", "modificationTime", "modify", "updated", "created"),
-)
+_CONTENT_FIELDS = ("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5")
+_TIME_FIELDS = ("mtime", "LastModified", "modificationTime", "modify", "updated", "created")
 
 
 class FsspecStore(Store):
@@ -50,13 +48,15 @@ class FsspecStore(Store):
         for info in self._fs.ls(inner, detail=True):
             if info["name"].strip("/") != inner.strip("/"):
                 child = folder + info["name"].rstrip("/").rpartition("/")[2]
-                entries.append(child + "/" if info["type"] == "directory" else _stat(child, info))
+                if info["type"] == "directory":
+                    entries.append(child + "/")
+                else:  # Some drivers list times in another form than `info` gives them in.
+                    entries.append(_stat(child, info) if _version(info, _CONTENT_FIELDS) else child)
         return Page(sorted(entries, key=name_of))
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         data = self._fs.cat_file(self._inner(stat.path), start=start, end=stop) if stop else b""
-        now = self.stat(stat.path)
-        if now.size != stat.size or _disagree(now.version, stat.version):
+        if self.stat(stat.path) != stat:
             raise changed()
         yield data
 
@@ -87,11 +87,8 @@ def chain_head(path: str) -> str:
 
 
 def _stat(path: str, info: Mapping[str, Any]) -> Stat:
-    field = next((name for name in _VERSION_FIELDS if info.get(name) is not None), None)
-    version = None if field is None else f"{field} {str(info[field]).strip(chr(34))}"
-    return Stat(path, int(info["size"]), version)
+    return Stat(path, int(info["size"]), _version(info, _CONTENT_FIELDS + _TIME_FIELDS))
 
 
-def _disagree(one: str | None, other: str | None) -> bool:
-    # A driver's listing and its `info` may offer different fields, which cannot be compared.
-    return one != other and str(one).split()[0] == str(other).split()[0]
+def _version(info: Mapping[str, Any], fields: tuple[str, ...]) -> str | None:
+    return next((str(info[f]).strip('"') for f in fields if info.get(f) is not None), None)

@@ -1,9 +1,11 @@
 """HTTP and HTTPS, on fsspec's session, so that `storage_options` mean what they do there."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import aiohttp
 import fsspec
@@ -11,7 +13,6 @@ from fsspec.asyn import sync
 
 from beam_textstream.errors import StorageError
 from beam_textstream.storage.store import (
-    CHUNK_BYTES,
     Page,
     Settings,
     Stat,
@@ -23,6 +24,7 @@ from beam_textstream.storage.store import (
 )
 
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+_LINK = re.compile(r"""<a\s[^>]*?href=["']([^"']+)""", re.IGNORECASE)
 _ETAG, _MODIFIED = "ETag", "Last-Modified"
 
 
@@ -38,14 +40,12 @@ class HttpStore(Store):
         return name, mark + query
 
     def stat(self, path: str) -> Stat:
-        if path.endswith("/") and "?" not in path:
-            raise IsADirectoryError(path)
         # Not HEAD: a signed URL is good only for GET, and only a range shows that ranges work.
         with self._get(path, {"Range": "bytes=0-0"}) as response:
             if response.status == 416:
                 return Stat(path, 0, _version(response), seekable=False)
             response.raise_for_status()
-            if response.history and response.url.path.endswith("/") and _is_html(response):
+            if _is_index_page(response):
                 raise IsADirectoryError(path)
             if span := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")):
                 self._read_chunk(response)  # So that the connection can be used again.
@@ -55,10 +55,14 @@ class HttpStore(Store):
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         """Follows the links on the folder's index page."""
-        folder = folder_of(self.split_name(prefix)[0])
-        links = sync(self._fs.loop, self._links, folder)
-        children = {link for link in links if link.startswith(folder) and link != folder}
-        return Page(sorted(c for c in children if not re.search(r"[?#]|/.", c[len(folder) :])))
+        name, query = self.split_name(prefix)
+        folder = folder_of(name)
+        with self._get(folder + query, {}) as response:
+            response.raise_for_status()
+            page = sync(self._fs.loop, response.read) if _is_index_page(response) else b""
+        links = (html.unescape(link) for link in _LINK.findall(page.decode(errors="replace")))
+        children = (_child(folder, link) for link in links)
+        return Page(sorted({folder + child for child in children if child}))
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         headers = {"Range": f"bytes={start}-{stop - 1}"} if stat.seekable else {}
@@ -102,11 +106,8 @@ class HttpStore(Store):
             self._fs.encode_url(url), headers=headers, auto_decompress=False, **arguments
         )
 
-    async def _links(self, folder: str) -> Any:
-        return await self._fs._ls_real(folder, detail=False, timeout=self._timeout)
-
     def _read_chunk(self, response: Any) -> bytes:
-        chunk: bytes = sync(self._fs.loop, response.content.read, CHUNK_BYTES)
+        chunk: bytes = sync(self._fs.loop, response.content.readany)
         return chunk
 
 
@@ -115,8 +116,20 @@ def _version(response: Any) -> str | None:
     return next((f"{name} {response.headers[name]}" for name in fields), None)
 
 
-def _is_html(response: Any) -> bool:
-    return bool(response.content_type == "text/html")
+def _is_index_page(response: Any) -> bool:
+    return bool(response.url.path.endswith("/") and response.content_type == "text/html")
+
+
+def _child(folder: str, link: str) -> str | None:
+    """Returns the name that a link has in a folder, if it points directly into it."""
+    base, target = urlsplit(folder), urlsplit(urljoin(folder, link))
+    if target.hostname != base.hostname or target.port != base.port or target.query:
+        return None
+    inside, name = unquote(base.path), unquote(target.path)
+    if not name.startswith(inside) or "/" in name[len(inside) : -1]:
+        return None
+    # Patterns match the name as people write it. Only what would break the URL stays quoted.
+    return re.sub("[%?#]", lambda special: quote(special[0]), name[len(inside) :])
 
 
 def _check_range(response: Any, stat: Stat, start: int, stop: int) -> None:

@@ -15,7 +15,6 @@ from botocore.config import Config
 
 from beam_textstream.storage.beam_options import current_pipeline_options
 from beam_textstream.storage.store import (
-    CHUNK_BYTES,
     Page,
     Settings,
     Stat,
@@ -26,6 +25,7 @@ from beam_textstream.storage.store import (
     split_bucket,
 )
 
+_CHUNK_BYTES = 64 * 1024  # A time-out loses the chunk that was under way.
 _CONNECTION_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -77,7 +77,7 @@ class S3Store(Store):
         with closing(response["Body"]) as body:
             if response["ETag"].strip('"') != str(stat.version).strip('"'):
                 raise changed()
-            yield from iter(lambda: body.read(CHUNK_BYTES), b"")
+            yield from iter(lambda: body.read(_CHUNK_BYTES), b"")
 
     def write(self, path: str, data: bytes) -> None:
         _, bucket, key = split_bucket(path)

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from beam_textstream.errors import Fault
 
-CHUNK_BYTES = 1024 * 1024
-
 
 class Stat(NamedTuple):
     """One version of a file."""

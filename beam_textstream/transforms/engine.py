@@ -4,16 +4,20 @@ import uuid
 from typing import Any, NamedTuple
 
 import apache_beam as beam
+import pyarrow
+from apache_beam.options.pipeline_options import StandardOptions
+from apache_beam.runners.direct import direct_runner
 
 from beam_textstream.options import Options
 from beam_textstream.reader import output
+from beam_textstream.reader.arrow import record_batches
 from beam_textstream.reader.output import Shape
 from beam_textstream.records import ReadFailure
 from beam_textstream.sources import Source
 from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
 from beam_textstream.transforms.match import LARGE, SIZES, MatchFn
 from beam_textstream.transforms.plan import CutLargeFiles
-from beam_textstream.transforms.splittable import ReadBlocksFn
+from beam_textstream.transforms.splittable import ReadBlocksFn, ReadWholeTasksFn
 
 
 class ReadResult(NamedTuple):
@@ -37,10 +41,6 @@ class Elements(NamedTuple):
             return cls(output.rows, output.row_type(options))
         if options.output == "text":
             return cls(output.texts, bytes if options.encoding is None else str)
-        import pyarrow
-
-        from beam_textstream.reader.arrow import record_batches
-
         return cls(record_batches, pyarrow.RecordBatch)
 
 
@@ -61,7 +61,7 @@ def read(
 
     Args:
         has_timestamps: Whether the sources' timestamps may differ.
-        shuffles: If not, nothing waits for a stage to end, and no file is cut up front.
+        shuffles: If not, all is one fused stage, so nothing waits and nothing is split.
     """
     shared = (options, uuid.uuid4().hex)
     matched = sources | "Match" >> beam.ParDo(MatchFn(*shared, cuts=shuffles)).with_outputs(
@@ -71,10 +71,18 @@ def read(
     if shuffles:
         ranges = (matched[LARGE], matched[SIZES]) | "Cut" >> CutLargeFiles(*shared)
         tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
-    blocks = tasks | "ReadBlocks" >> beam.ParDo(ReadBlocksFn(*shared))
+    read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
+    blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(*shared))
     if has_timestamps:
         blocks |= "Restamp" >> beam.ParDo(RestampFn())
     expand = beam.ParDo(ExpandFn(options, elements.shape)).with_output_types(elements.type_hint)
     expanded = blocks | "Expand" >> expand.with_outputs(FAILURES, main="lines")
     expanded[FAILURES].element_type = ReadFailure
     return ReadResult(expanded.lines, expanded[FAILURES])
+
+
+def _can_split(pipeline: beam.Pipeline) -> bool:
+    """`TestStream` runs on BundleBasedDirectRunner, which cannot stream a splittable DoFn."""
+    direct = (direct_runner.BundleBasedDirectRunner, direct_runner.SwitchingDirectRunner)
+    is_streaming = pipeline.options.view_as(StandardOptions).streaming
+    return not (is_streaming and isinstance(pipeline.runner, direct))

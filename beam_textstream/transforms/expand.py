@@ -1,7 +1,6 @@
 """The ordinary DoFns, fused after the splittable one, that turn blocks into elements."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -9,7 +8,6 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.options import Options
-from beam_textstream.reader.model import Batch
 from beam_textstream.reader.output import Shape, shaped
 from beam_textstream.reader.problems import Problem
 from beam_textstream.transforms.worker import count
@@ -34,19 +32,16 @@ class ExpandFn(beam.DoFn):
         self._options = options
         self._shape = shape
 
-    def process(self, item: Any) -> Iterable[Any]:
-        # Chained rather than yielded, so that no Python frame runs per line.
-        return chain.from_iterable(self._runs(item))
-
-    def _runs(self, item: Batch | Problem) -> Iterator[Iterable[Any]]:
+    def process(self, item: Any) -> Iterator[Any]:
+        # Beam's runtime type checks use up any iterator that is returned rather than yielded.
         runs = [item] if isinstance(item, Problem) else shaped(item, self._options, self._shape)
         for run in runs:
             if isinstance(run, Problem):
                 count("failures")
                 if not self._options.dead_letters:
                     raise run.to_error()
-                yield [TaggedOutput(FAILURES, run.to_failure(self._options))]
+                yield TaggedOutput(FAILURES, run.to_failure(self._options))
             else:
                 block, elements = run
                 count("lines", block.records)
-                yield elements
+                yield from elements

@@ -1,8 +1,8 @@
 """The splittable DoFn. It claims and emits blocks: every output of one is costly in Beam."""
 
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from time import monotonic
 from typing import Any
 
 import apache_beam as beam
@@ -69,10 +69,10 @@ class ReadBlocksFn(StorageFn):
                     if item is None:
                         break
                     self._report()
-                    began = time.monotonic()
+                    began = monotonic()
                     yield item
                     if is_paced and isinstance(item, Batch):
-                        reader.block_bytes = _paced(item, time.monotonic() - began)
+                        reader.block_bytes = _paced(item, monotonic() - began)
         finally:
             self._steps = None
         self._report()
@@ -81,6 +81,17 @@ class ReadBlocksFn(StorageFn):
     def teardown(self) -> None:
         if self._steps is not None:
             self._steps.close()
+
+
+class ReadWholeTasksFn(StorageFn):
+    """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
+
+    def process(self, task: Task) -> Iterator[Any]:
+        with closing(Reader(task.parts, self._context).steps()) as steps:
+            for step in steps:
+                self._report()
+                yield step.item
+        self._report()
 
 
 def _claim(tracker: Any, step: Step) -> Batch | Problem | None:

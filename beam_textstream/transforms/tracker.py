@@ -72,7 +72,8 @@ class StretchTracker(RestrictionTracker):
         return True
 
     def check_done(self) -> None:
-        if self._done < self._stretch.stop:
+        # BundleBasedDirectRunner asks before it has run a line of `process`, and never after.
+        if self._task is not None and self._done < self._stretch.stop:
             raise ValueError(f"{self._stretch} is claimed only up to {self._done}")
 
     def current_progress(self) -> RestrictionProgress:

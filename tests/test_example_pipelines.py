@@ -1,0 +1,83 @@
+"""Each job in pipelines/ does what it says."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from apache_beam.yaml import main as yaml_main
+
+import pipelines
+from pipelines import clean_corpus, grep, jsonl_to_parquet
+from tests.support.pipelines import FN_RUNNER
+
+RUNNER = f"--runner={FN_RUNNER}"
+
+
+def lines_of(folder, pattern):
+    return [line for file in sorted(folder.glob(pattern)) for line in file.read_text().splitlines()]
+
+
+def test_grep(put, tmp_path):
+    path = put("f.gz", gzip.compress(b"ERROR one\nfine\nan ERROR\n"))
+    grep.run(["--input", path, "--pattern", "ERR", "--output", f"{tmp_path}/out", RUNNER])
+    assert lines_of(tmp_path, "out*") == [f"{path}:1:ERROR one", f"{path}:3:an ERROR"]
+
+
+def test_jsonl_to_parquet(put, tmp_path):
+    path = put("f", b'{"id": 1, "name": "a"}\n{"id":\n\xff\n\n{"id": 1.5}\n[]\n{"id": 2}\n')
+    columns = "--columns=id:int64,name:string"
+    jsonl_to_parquet.run(["--input", path, "--output", f"{tmp_path}/out", columns, RUNNER])
+    assert pq.read_table(list(tmp_path.glob("*.parquet"))).to_pylist() == [
+        {"id": 1, "name": "a", "source_path": path, "source_line": 1},
+        {"id": 2, "name": None, "source_path": path, "source_line": 7},
+    ]
+    failures = map(json.loads, lines_of(tmp_path, "out-failures*"))
+    assert sorted((f["line_number"], f["kind"]) for f in failures) == [
+        (2, "json"),
+        (3, "decode"),
+        (5, "json"),
+        (6, "json"),
+    ]
+
+
+def test_clean_corpus(put, tmp_path):
+    news, web = put("a", b"short\nun  caf\xe9 noir\n"), put("b", "un café noir\nthree more words\n")
+    manifest = [
+        {"path": news, "key": "news", "encoding": "cp1252", "metadata": {"lang": "fr"}},
+        {"path": web, "key": "web", "metadata": {"year": 2026}},
+    ]
+    clean_corpus.run(
+        ["--input", put("m", json.dumps(manifest)), "--output", f"{tmp_path}/out", RUNNER]
+    )
+    assert sorted(tuple(json.loads(line).values()) for line in lines_of(tmp_path, "out*")) == [
+        ("three more words", "web", web, 2, {"year": 2026}),
+        ("un café noir", "news", news, 2, {"lang": "fr"}),
+    ]
+
+
+def test_yaml(put, tmp_path):
+    path = put("f", b"ERROR a\nok\n\xff\nERROR b\n")
+    example = Path(pipelines.__file__).with_name("errors_by_file.yaml")
+    variables = json.dumps({"input": path, "output": f"{tmp_path}/out"})
+    yaml_main.run([f"--yaml_pipeline_file={example}", f"--jinja_variables={variables}", RUNNER])
+    assert list(map(json.loads, lines_of(tmp_path, "out-counts*"))) == [{"path": path, "errors": 2}]
+    (failure,) = map(json.loads, lines_of(tmp_path, "out-failures*"))
+    assert (failure["kind"], failure["line_number"]) == ("decode", 3)
+
+
+def test_yaml_reads_the_paths_in_rows(put, tmp_path):
+    pipeline = {
+        "type": "chain",
+        "transforms": [
+            {"type": "Create", "config": {"elements": [{"path": put("f", "h\na\n"), "key": "k"}]}},
+            {"type": "ReadAll", "config": {"skip_header_lines": 1}},
+            {"type": "MapToFields", "config": {"fields": {"key": "key", "text": "text"}}},
+            {"type": "WriteToJson", "config": {"path": f"{tmp_path}/out"}},
+        ],
+    }
+    transforms = {"ReadAll": "beam_textstream.yaml_provider.read_all_from_text_stream"}
+    providers = [{"type": "python", "config": {}, "transforms": transforms}]
+    spec = json.dumps({"pipeline": pipeline, "providers": providers})
+    yaml_main.run([f"--yaml_pipeline={spec}", RUNNER])
+    assert list(map(json.loads, lines_of(tmp_path, "out*"))) == [{"key": "k", "text": "a"}]

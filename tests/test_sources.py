@@ -1,0 +1,150 @@
+"""Arguments are checked at construction, and local names mean what the manual says."""
+
+import dataclasses
+import io
+import os
+
+import pytest
+
+from beam_textstream import (
+    LineReader,
+    ReadAllFromTextStream,
+    ReadFromTextStream,
+    ReadOptions,
+    TextFile,
+)
+from beam_textstream.options import Options
+from beam_textstream.sources import MAX_INLINE_BYTES
+from tests.support.driver import drive
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"encodng": "utf-8"}, TypeError, "unknown option 'encodng'"),
+        ({"dead_letters": True}, TypeError, "unknown option"),
+        ({"output": "lines"}, ValueError, "output must be one of"),
+        ({"errors": "surrogateescape"}, ValueError, "errors must be one of"),
+        ({"compression": "zip"}, ValueError, "compression must be one of"),
+        ({"split_compressed": 1}, ValueError, "split_compressed"),
+        ({"line_numbers": "no"}, TypeError, "line_numbers must be bool"),
+        ({"skip_header_lines": True}, TypeError, "must be int"),
+        ({"skip_header_lines": -1}, ValueError, "at least 0"),
+        ({"desired_bundle_size": 0}, ValueError, "at least 1"),
+        ({"request_timeout": 0}, ValueError, "above 0"),
+        ({"encoding": "klingon"}, ValueError, "not a codec"),
+        *(
+            ({"encoding": name}, ValueError, "cannot be cut")
+            for name in ("utf-7", "iso2022_jp", "hz", "unicode_escape", "idna", "punycode", "hex")
+        ),
+        ({"encoding": "ascii", "delimiter": "é"}, ValueError, "cannot be written in ascii"),
+        ({"encoding": "euc_jp", "delimiter": "、"}, ValueError, "three-byte"),
+        ({"encoding": "mac_arabic", "quotechar": '"'}, ValueError, "two ways"),
+        ({"encoding": None, "errors": "replace"}, ValueError, "no effect"),
+        ({"delimiter": ""}, ValueError, "not be empty"),
+        ({"delimiter": "|", "universal_newlines": True}, ValueError, "only one"),
+        ({"delimiter": "|", "quotechar": '"'}, ValueError, "only one"),
+        ({"delimiter": "|", "escapechar": "|"}, ValueError, "must not end in"),
+        ({"quotechar": "''"}, ValueError, "one character"),
+        ({"quotechar": ","}, ValueError, "must differ"),
+        ({"quotechar": "«"}, ValueError, "single code unit"),
+        ({"keep_header": True}, ValueError, "needs skip_header_lines"),
+        ({"keep_header": True, "skip_header_lines": 1, "output": "text"}, ValueError, "metadata"),
+    ],
+)
+def test_bad_options(options, error, message):
+    with pytest.raises(error, match=message):
+        ReadFromTextStream("f", **options)
+
+
+@pytest.mark.parametrize(
+    ("build", "error", "message"),
+    [
+        (lambda: ReadFromTextStream(3), TypeError, "not int"),
+        (lambda: ReadFromTextStream(["f", None]), TypeError, "not NoneType"),
+        (lambda: ReadFromTextStream({"a": "b"}), TypeError, "not dict"),
+        (lambda: ReadFromTextStream([]), ValueError, "source is empty"),
+        (lambda: ReadFromTextStream(""), ValueError, "not a path"),
+        (lambda: ReadAllFromTextStream(io_threads=0), ValueError, "at least 1"),
+        (lambda: TextFile(["a"]), TypeError, "one path"),
+        (lambda: TextFile("a", key=1), TypeError, "key must be str"),
+        (lambda: TextFile("a", metadata={1: 2}), TypeError, "name in metadata"),
+        (lambda: TextFile("a", encoding="utf-7"), ValueError, "cannot be cut"),
+        (lambda: LineReader(TextFile("a", encoding="gbk"), encoding=None), ValueError, "raw bytes"),
+        (lambda: LineReader("a", shard=(2, 2)), ValueError, "shards"),
+        (
+            lambda: ReadFromTextStream(
+                TextFile("a", metadata={"header": 1}), skip_header_lines=1, keep_header=True
+            ),
+            ValueError,
+            "would overwrite",
+        ),
+        (
+            lambda: ReadFromTextStream(io.BytesIO(bytes(MAX_INLINE_BYTES // 2 + 1)) for _ in "ab"),
+            ValueError,
+            "pass its path",
+        ),
+    ],
+)
+def test_bad_sources(build, error, message):
+    with pytest.raises(error, match=message):
+        build()
+
+
+def test_the_typed_options_are_the_real_ones():
+    fields = {field.name for field in dataclasses.fields(Options)}
+    assert fields - set(ReadOptions.__annotations__) == {"dead_letters", "like_beam"}
+
+
+def test_an_open_text_file_is_not_decoded_again():
+    assert drive(io.StringIO("é€한\n"), encoding="cp1252", compression="gzip").texts == ["é€한"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("d/**/*.txt", ["d/a.txt", "d/s/b.txt"]),
+        ("d/**", ["d/a.txt", "d/s/b.txt"]),
+        ("d/?.txt", ["d/a.txt"]),
+        ("d?a.txt", []),
+        ("d[!x]a.txt", []),
+        ("*/", ["d/a.txt", "d/s/b.txt", "r[1]/c"]),
+        ("{d/s,r[1]/c,x{1,2}}", ["d/s/b.txt", "x1"]),
+        ("r[1]", ["r[1]/c"]),
+        ("r[[]1]/*", ["r[1]/c"]),
+        ("x[!2]", ["x1"]),
+        ("x[z-a]", []),
+        ("x[", []),
+    ],
+)
+def test_patterns(put, tmp_path, monkeypatch, pattern, expected):
+    for name in ("d/a.txt", "d/s/b.txt", "r[1]/c", "x1"):
+        put(name, "line\n")
+    monkeypatch.chdir(tmp_path)
+    assert [key for key, _ in drive(pattern, allow_empty_match=True).elements] == expected
+
+
+def test_glob_false_is_never_a_pattern(put, tmp_path):
+    put("a1", "a\n")
+    result = drive(TextFile(f"{tmp_path}/a[1]", glob=False), dead_letters=True)
+    assert [failure.kind for failure in result.failures] == ["missing"]
+
+
+def test_links_are_followed_but_not_in_circles_and_a_broken_one_is_missing(put, tmp_path):
+    put("d/a", "a\n")
+    put("elsewhere/b", "b\n")
+    for name, target in {"out": "../elsewhere", "up": ".", "broken": "gone"}.items():
+        os.symlink(target, tmp_path / "d" / name)
+    result = drive(tmp_path / "d", dead_letters=True)
+    assert (result.texts, [f.kind for f in result.failures]) == (["a", "b"], ["missing"])
+
+
+def test_a_name_that_is_not_utf8_is_read_and_shown_with_escapes(put, tmp_path):
+    put(os.fsdecode(b"caf\xe9"), "a\n")
+    assert [key for key, _ in drive(tmp_path).elements] == [f"{tmp_path}/caf\\xe9"]
+
+
+def test_a_pipe_is_refused_with_advice(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (failure,) = drive(tmp_path / "pipe", dead_letters=True).failures
+    assert "pass the open file" in failure.message
