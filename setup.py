@@ -42,6 +42,7 @@ setup(
             "pytest-xdist",
             "ruff",
         ],
+        "fuzz": ["atheris"],
         "bench": ["daft", "dask[bag]", "matplotlib", "polars", "smart_open"],
     },
     entry_points={"console_scripts": ["beam-textstream = beam_textstream.cli.main:main"]},

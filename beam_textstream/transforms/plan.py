@@ -56,7 +56,7 @@ class CutLargeFiles(beam.PTransform):
 
         job_sizes = None
         if is_batch and self._options.split_compressed == "auto":
-            job_sizes = AsIter(_in_one_window(sizes, "SizesInOneWindow"))
+            job_sizes = AsIter(sizes | "SizesInOneWindow" >> _one_window())
         plan = beam.ParDo(_PlanFn(*shared), is_batch, job_sizes)
         planned = (
             large
@@ -70,16 +70,16 @@ class CutLargeFiles(beam.PTransform):
         )
         if not is_batch:
             return [planned.tasks, surveyed.tasks]
-        summaries = _in_one_window(surveyed[_SUMMARIES], "SummariesInOneWindow")
+        summaries = surveyed[_SUMMARIES] | "SummariesInOneWindow" >> _one_window()
         summaries.element_type = beam.typehints.KV[str, Any]
         joined = planned[_AWAITING] | "Join" >> beam.ParDo(_JoinFn(*shared), AsMultiMap(summaries))
         return [planned.tasks, surveyed.tasks, joined]
 
 
-def _in_one_window(values: beam.PCollection, label: str) -> beam.PCollection:
-    if values.windowing.is_default():
-        return values
-    return values | label >> beam.WindowInto(
+def _one_window() -> beam.PTransform:
+    # Applied even where it changes nothing: given a tagged output as a side input,
+    # BundleBasedDirectRunner reads the main one.
+    return beam.WindowInto(
         window.GlobalWindows(),
         trigger=trigger.DefaultTrigger(),
         accumulation_mode=trigger.AccumulationMode.DISCARDING,

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
+# Named, because Beam's default runner downloads Prism.
+RUNNER := apache_beam.runners.portability.fn_api_runner.FnApiRunner
+
+.PHONY: demo test test-integration test-long lint bench fuzz
+
+demo: $(VENV)/.has-package
+	rm -rf build/demo
+	$(BIN)/python -m pipelines.grep --input README.md --input 'docs/*.md' \
+		--pattern 'access point' --output build/demo/matches --runner $(RUNNER)
+	cat build/demo/matches*
+
+test: $(VENV)/.has-test
+	$(PYTEST)
+
+test-integration: $(VENV)/.has-test
+	$(PYTEST) -m integration
+
+test-long: $(VENV)/.has-test
+	$(PYTEST) -m long --timeout 3600
+
+lint: $(VENV)/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# For example: make bench ARGS="core stores --repeats 1"
+bench: $(VENV)/.has-test $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.has-test $(VENV)/.has-fuzz
+	$(BIN)/python -m tests.fuzz_framing -max_total_time=300 -max_len=96
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-package: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/.has-%: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$*]'
+	touch $@

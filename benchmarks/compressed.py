@@ -1,0 +1,57 @@
+"""One big compressed file, on one worker and on two."""
+
+import os
+import shutil
+from functools import partial
+
+from benchmarks import data, jobs
+from benchmarks.measure import once
+
+
+def compressed(bench):
+    for suffix, megabytes in ((".gz", 1000), (".bz2", 200)):
+        size = megabytes * bench.scale
+        path, lines = data.text("json", size, suffix=suffix)
+        index = data.FOLDER / "index"
+        shutil.rmtree(index, ignore_errors=True)
+        _traffic(bench, path, lines, int(size * data.MB), index, suffix)
+
+        # bzip2 is read with its kept survey, and gzip with none.
+        options = {
+            "output": "text",
+            "lines": lines,
+            "desired_bundle_size": int(size * data.MB / 16),
+        }
+        options |= {"index_dir": index} if suffix == ".bz2" else {}
+        bench.add(f"{suffix} json, 1 worker", jobs.ours, path, parse=True, **options)
+        bench.add(
+            f"{suffix} json, 2 workers", jobs.ours, path, workers=2, parse=True, cores=2, **options
+        )
+        peer = {"workers": 2, "parse": True, "cores": 2, "most_repeats": 1}
+        bench.add(f"{suffix} json, ReadFromText", jobs.beams, path, **peer)
+        if suffix == ".gz":
+            bench.add(".gz text, surveyed", jobs.ours, path, **options)
+            bench.add(".gz text, one pass", jobs.ours, path, split_compressed=False, **options)
+            bench.add(".gz text, ReadFromText", jobs.beams, path, most_repeats=1)
+        bench.run()
+        bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, 1 worker")
+        bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, ReadFromText")
+        if suffix == ".gz":
+            bench.ratio(".gz text, surveyed", ".gz text, ReadFromText")
+            bench.ratio(".gz text, one pass", ".gz text, ReadFromText")
+
+
+def _traffic(bench, path, lines, decoded, index, suffix):
+    for ranges in (4, 64):
+        shutil.rmtree(index, ignore_errors=True)
+        options = {"index_dir": index, "desired_bundle_size": decoded // ranges}
+        for kind in ("first read", "kept survey"):
+            found = once(partial(jobs.stages, path, split_compressed=True, **options))
+            assert found["lines"] == lines
+            bench.say(
+                f"{suffix}, {found['ranges']} ranges, {kind}",
+                f"fetched {found['bytes_stored'] / os.path.getsize(path):.3f}x, "
+                f"decoded {found['bytes_decoded'] / decoded:.3f}x, "
+                f"survey {found['seconds']:.2f} s in {found['pieces']} pieces, "
+                f"{found['peak_mb']:.0f} MB",
+            )

@@ -1,0 +1,164 @@
+"""The things that are timed. Each runs in a fresh process, and is timed after its imports."""
+
+import io
+import itertools
+import json
+import time
+
+import apache_beam as beam
+from apache_beam.internal.gcp import auth
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream import textio as drop_in
+from beam_textstream.options import Options
+from beam_textstream.reader import planning
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.matching import match
+from beam_textstream.reader.reading import Reader
+from beam_textstream.sources import Source
+from tests.support import pipelines
+
+
+def _timed(work):
+    began = time.perf_counter()
+    extra = work()
+    return {"seconds": time.perf_counter() - began, **(extra or {})}
+
+
+def _run(build, workers=1, parse=None):
+    """A whole pipeline, from building it to its end."""
+    flags = [f"--runner={pipelines.FN_RUNNER}"]
+    if workers > 1:
+        flags += ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
+
+    def work():
+        pipeline = beam.Pipeline(options=PipelineOptions(flags))
+        elements = build(pipeline)
+        if parse:
+            elements |= beam.Map(json.loads)
+        _ = elements | beam.Filter(lambda _: False)
+        return pipelines.counters(pipeline.run())
+
+    return _timed(work)
+
+
+def ours(source, workers=1, parse=False, dead_letters=False, **options):
+    def build(pipeline):
+        if isinstance(source, list):
+            return pipeline | beam.Create(source) | ReadAllFromTextStream(**options)
+        read = ReadFromTextStream(source, **options)
+        return (pipeline | read.with_exception_handling()).good if dead_letters else pipeline | read
+
+    return _run(build, workers, parse)
+
+
+def beams(source, name="ReadFromText", workers=1, parse=False):
+    # The emulator needs no credentials, and Beam would look for some for 20 seconds.
+    auth.get_service_credentials = lambda _: None
+    if isinstance(source, list):
+        return _run(lambda p: p | beam.Create(source) | beam.io.ReadAllFromText())
+    return _run(lambda p: p | getattr(beam.io, name)(source), workers, parse)
+
+
+def dropped_in(source):
+    return _run(lambda p: p | drop_in.ReadFromText(source))
+
+
+def floor(count):
+    """What any reader that emits lines one by one must cost."""
+    line = "x" * 99
+    return _run(
+        lambda p: p | beam.Impulse() | beam.FlatMap(lambda _: itertools.repeat(line, count))
+    )
+
+
+def line_reader(source):
+    return _timed(lambda: {"lines": sum(1 for _ in LineReader(source))})
+
+
+def smart_open_lines(paths):
+    import boto3
+    import smart_open
+
+    def work():
+        count = 0
+        is_s3 = paths[0].startswith("s3://")
+        transport = {"client": boto3.client("s3")} if is_s3 else None
+        for path in paths:
+            with smart_open.open(path, encoding="utf-8", transport_params=transport) as file:
+                count += sum(1 for _ in enumerate(file))
+        return {"lines": count}
+
+    return _timed(work)
+
+
+def polars_lines(path):
+    import polars
+
+    return _timed(lambda: {"lines": polars.read_lines(path).height})
+
+
+def daft_lines(path):
+    import daft
+
+    return _timed(lambda: {"lines": sum(map(len, daft.read_text(path).to_arrow_iter()))})
+
+
+def dask_lines(path):
+    import dask.bag
+
+    def work():
+        lines = dask.bag.read_text(path, blocksize="64MiB")
+        return {"lines": lines.count().compute(scheduler="synchronous")}
+
+    return _timed(work)
+
+
+def arrow_alone(path):
+    """Our Arrow path with no Beam around it."""
+    from beam_textstream.reader.arrow import record_batches
+    from beam_textstream.reader.model import Part
+
+    def work():
+        context = Context(Options(output="arrow"))
+        steps = Reader(map(Part, next(match([Source(path)], context))), context).steps()
+        return {"lines": sum(len(record_batches(s.item, context.options)[0]) for s in steps)}
+
+    return _timed(work)
+
+
+def gets_alone(urls):
+    """Only the GETs, on one client with 32 threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from beam_textstream.storage.store import split_bucket
+
+    def work():
+        client = Context(Options()).storage.store(urls[0])._client
+
+        def get(url):
+            _, bucket, key = split_bucket(url)
+            if url.startswith("s3://"):
+                return client.get_object(Bucket=bucket, Key=key)["Body"].read()
+            return client.bucket(bucket).blob(key).download_to_file(io.BytesIO(), checksum=None)
+
+        with ThreadPoolExecutor(32) as threads:
+            list(threads.map(get, urls))
+
+    return _timed(work)
+
+
+def stages(path, **options):
+    """Surveys and then reads every range, with no Beam, and times the survey."""
+    context = Context(Options(output="text", **options))
+    file = next(next(match([Source(path)], context)))
+    began = time.perf_counter()
+    plan = planning.plan(file, 0, context)
+    pieces = list(plan.pieces())
+    summaries = [planning.survey.survey_piece(each, context) for each in pieces if len(pieces) > 1]
+    parts = list(planning.cut(planning.complete(plan, summaries, context), context.options))
+    seconds = time.perf_counter() - began
+    lines = sum(s.item.block.records for part in parts for s in Reader([part], context).steps())
+    counts = {"ranges": len(parts), "pieces": len(pieces), "lines": lines}
+    return {"seconds": seconds, **counts, **context.counters.drain()}
