@@ -33,7 +33,7 @@ bench: $(VENV)/.has-test $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fuzz: $(VENV)/.has-test $(VENV)/.has-fuzz
-	$(BIN)/python -m tests.fuzz_framing -max_total_time=300 -max_len=96
+	$(BIN)/python -m tests.fuzz_framing -max_total_time=300 -max_len=96 -rss_limit_mb=8192
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -21,7 +21,7 @@ from beam_textstream.reader.reading import Reader
 from beam_textstream.reader.sniffing import layout_of
 from beam_textstream.records import Line
 from beam_textstream.redaction import redact, redact_signature
-from beam_textstream.sources import AnySource, SourceReader
+from beam_textstream.sources import AnySource, gather
 
 _STATE_VERSION = 1
 # The options that decide which lines come out. The rest may change between runs.
@@ -73,9 +73,7 @@ class LineReader(Iterator[Line]):
         check_count("the shard's index", shard[0], 0)
         check_count("the number of shards", shard[1], shard[0] + 1)
         self._options = Options.from_user(options)
-        self._sources = list(SourceReader(self._options).flatten(source))
-        if not self._sources and not self._options.allow_empty_match:
-            raise ValueError("source is empty; name some files, or pass allow_empty_match=True")
+        self._sources = gather(source, self._options)
         self._shard = shard
         self._digests: dict[str, str] = {}
         self._runs: Generator[tuple[_Entered, Block, Iterator[Line]], None, None] | None = None
@@ -185,8 +183,6 @@ class LineReader(Iterator[Line]):
             for step in steps:
                 while entered[0].part < step.part:
                     entered.popleft()
-                if isinstance(step.item, Problem):
-                    raise step.item.to_error()
                 for run in output.shaped(step.item, self._options, output.lines):
                     if isinstance(run, Problem):
                         raise run.to_error()
@@ -215,10 +211,7 @@ class LineReader(Iterator[Line]):
 
     def _fingerprint(self) -> dict[str, str]:
         if not self._digests:
-            sources = [
-                [redact_signature(source.name()), source.glob, source.overrides]
-                for source in self._sources
-            ]
+            sources = [[source.name(), source.glob, source.overrides] for source in self._sources]
             options = [getattr(self._options, name) for name in _SHAPING_OPTIONS]
             self._digests = {
                 "sources": _digest([sources, self._shard]),

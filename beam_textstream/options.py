@@ -1,6 +1,7 @@
 """The options that every way of reading shares, checked in one place."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
@@ -119,6 +120,14 @@ class Options:
     @property
     def numbers_lines(self) -> bool:
         return self.line_numbers and self.output != "text"
+
+    @functools.cached_property
+    def ordinary_dialect(self) -> Dialect | None:
+        """The dialect of a plain file with nothing special about it, if that is all it takes."""
+        needs_a_look = self.skip_header_lines or self.quotechar or self.compression in CODECS
+        if needs_a_look or self.encoding not in (None, "utf-8"):
+            return None
+        return self.dialect(self.encoding)
 
     def dialect(self, encoding: str | None) -> Dialect:
         return Dialect(

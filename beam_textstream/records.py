@@ -85,10 +85,13 @@ class ReadFailure(NamedTuple):
 
 def portable_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
     """Returns the metadata with every value that is not a string written as JSON."""
-    return {
-        name: value if isinstance(value, str) else json.dumps(value, default=str)
-        for name, value in metadata.items()
-    }
+    return {name: _as_string(value) for name, value in metadata.items()}
+
+
+def _as_string(value: Any) -> str:
+    if isinstance(value, bytes):  # A header read with `encoding=None`.
+        return value.decode("utf-8", "backslashreplace")
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 for _row_type in (Line, BytesLine, LineRow, BytesLineRow, ReadFailure):

@@ -9,7 +9,11 @@ _USER_INFO = re.compile(
 )
 _QUERY = re.compile(r"\?[^\s'\"]+")
 _QUERY_PAIR = re.compile(r"(?<=[?&])([^=&]+)=[^&]*")
-_SECRET_NAME = re.compile(r"sig|token|key|secret|credential|passw|auth|policy|hmac|sas", re.I)
+_SECRET_NAME = re.compile(
+    r"(^|[-_])(sig|key|auth|policy|sas|hmac)($|[-_])|signature|token|secret|credential|passw"
+    r"|accesskey|accessid|apikey|authorization",
+    re.IGNORECASE,
+)
 _SHORTEST_SECRET = 6
 
 

@@ -6,8 +6,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple, TypeAlias
 
+from apache_beam.io.fileio import ReadableFile
 from apache_beam.io.filesystem import FileMetadata
 from apache_beam.options.value_provider import ValueProvider
+from apache_beam.pvalue import Row
 
 from beam_textstream.framing import encodings
 from beam_textstream.options import MIB, Options, check_character, check_count, check_type
@@ -17,7 +19,7 @@ from beam_textstream.redaction import redact
 MAX_INLINE_BYTES = 4 * MIB
 
 Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | ValueProvider
-OneFile: TypeAlias = Name | FileMetadata | IO[str] | IO[bytes]
+OneFile: TypeAlias = Name | FileMetadata | ReadableFile | IO[str] | IO[bytes]
 AnySource: TypeAlias = "OneFile | TextFile | Iterable[AnySource]"
 
 _NONE = type(None)
@@ -78,7 +80,7 @@ class Source(NamedTuple):
 
     def name(self) -> str:
         """Returns the path. A `ValueProvider` has one only once the job runs."""
-        return self.path if isinstance(self.path, str) else _decoded(self.path.get())
+        return self.path if isinstance(self.path, str) else os.fsdecode(self.path.get())
 
 
 class SourceReader:
@@ -105,7 +107,7 @@ class SourceReader:
             yield self._checked(self._from_one_file(given))
         elif (row := _as_text_file(given)) is not None:
             yield self._from_text_file(row)
-        elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytearray):
+        elif isinstance(given, Iterable) and not _is_record(given):
             for each in given:
                 yield from self.flatten(each)
         else:
@@ -142,10 +144,12 @@ class SourceReader:
     def _from_one_file(self, file: Any) -> Source:
         if isinstance(file, ValueProvider):
             return Source(file)
+        if isinstance(file, ReadableFile):  # Its `read` is not a file's: it never runs out.
+            file = file.metadata
         if isinstance(file, FileMetadata):
             return Source(file.path, glob=False)
         if isinstance(file, str | bytes | os.PathLike):
-            return Source(_decoded(file))
+            return Source(os.fsdecode(file))
         return self._from_open_file(file)
 
     def _from_open_file(self, file: Any) -> Source:
@@ -161,14 +165,14 @@ class SourceReader:
                 self._inline_room -= len(chunks[-1])
                 if self._inline_room < 0:
                     raise ValueError(
-                        f"{redact(_decoded(name))}: open files travel inside the pipeline, which "
+                        f"{redact(os.fsdecode(name))}: open files travel inside the pipeline, which "
                         f"has room for {MAX_INLINE_BYTES // MIB} MiB of them; put the data where "
                         "the workers can read it, and pass its path"
                     )
         overrides: dict[str, Any] = {}
         if is_text:  # It is already decoded and decompressed, whatever the options say.
             overrides = {"compression": None, "encoding": self._options.encoding and "utf-8"}
-        return Source(_decoded(name), overrides=tuple(overrides.items()), data=b"".join(chunks))
+        return Source(os.fsdecode(name), overrides=tuple(overrides.items()), data=b"".join(chunks))
 
 
 def _is_one_file(given: object) -> bool:
@@ -188,8 +192,21 @@ def _as_text_file(row: Any) -> TextFile | None:
     return TextFile(path, key=key, metadata=metadata)
 
 
-def _decoded(path: Any) -> str:
-    name = os.fsdecode(path)
-    if not name or "\0" in name:
-        raise ValueError(f"{name!r} is not a path; pass a file, a folder or a pattern")
-    return name
+def _is_record(given: object) -> bool:
+    """Whether an iterable's items are fields or bytes, rather than sources."""
+    return isinstance(given, Mapping | bytearray | Row) or hasattr(given, "_fields")
+
+
+def gather(given: AnySource, options: Options, inline_limit: int | None = None) -> list[Source]:
+    """Returns the sources of a reader that is being built, refusing what is plainly a mistake."""
+    sources = list(SourceReader(options, inline_limit).flatten(given))
+    if not sources and not options.allow_empty_match:
+        raise ValueError("source is empty; name some files, or pass allow_empty_match=True")
+    for source in sources:
+        if isinstance(source.path, str) and not is_path(source.path):
+            raise ValueError(f"{source.path!r} is not a path; pass a file, a folder or a pattern")
+    return sources
+
+
+def is_path(name: str) -> bool:
+    return bool(name) and "\0" not in name

@@ -115,3 +115,9 @@ def test_arrow_text_is_always_valid(put, options, texts, failures):
     table.validate(full=True)
     assert table["text"].to_pylist() == texts
     assert [failure.line_number for failure in result.failures] == failures
+
+
+def test_a_raw_header_is_a_plain_string_in_rows(put):
+    options = {"encoding": None, "skip_header_lines": 1, "keep_header": True, "output": "rows"}
+    (row,) = drive(put("f", "id,n\n1,2\n"), **options).elements
+    assert (row.text, row.metadata) == (b"1,2", {"header": "id,n"})

@@ -4,7 +4,10 @@ import dataclasses
 import io
 import os
 
+import apache_beam as beam
 import pytest
+from apache_beam.io.fileio import ReadableFile
+from apache_beam.io.filesystem import FileMetadata
 
 from beam_textstream import (
     LineReader,
@@ -148,3 +151,26 @@ def test_a_pipe_is_refused_with_advice(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (failure,) = drive(tmp_path / "pipe", dead_letters=True).failures
     assert "pass the open file" in failure.message
+
+
+def test_a_long_list_in_braces_and_a_link_to_itself(put, tmp_path):
+    days = [f"2026-01-{day:02}" for day in range(1, 31)]
+    for day in days:
+        put(f"{day}.txt", day)
+    os.symlink("self", tmp_path / "self")
+    for pattern in (f"{{{','.join(days)}}}.txt", f"{{{','.join(days * 9)}}}.txt", "*.txt"):
+        assert drive(tmp_path / pattern).texts == days
+
+
+def test_a_blank_element_is_a_missing_file(put):
+    result = drive([put("f", "a\n"), ""], dead_letters=True)
+    assert (result.texts, [failure.kind for failure in result.failures]) == (["a"], ["missing"])
+
+
+def test_what_read_matches_gives_is_a_name(put):
+    assert drive(ReadableFile(FileMetadata(put("f", "a\n"), 0))).texts == ["a"]
+
+
+def test_a_row_without_a_path_is_not_a_list_of_paths():
+    with pytest.raises(TypeError, match="`path` field"):
+        drive(beam.Row(file="a.txt"))

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import tarfile
 import traceback
 import zipfile
 
@@ -12,6 +13,11 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
 from beam_textstream.options import Options
+from beam_textstream.reader import index
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.matching import match
+from beam_textstream.reader.sniffing import layout_of
+from beam_textstream.sources import Source
 from beam_textstream.storage import readahead
 from tests.support import buckets, pipelines
 from tests.support.contract import TEXT, PagedContract, RemoteContract, StoreContract
@@ -96,6 +102,11 @@ class TestS3(PagedContract):
             "--s3_secret_access_key=from-options",
         ]
         assert pipelines.collect(ReadFromTextStream(url, output="text"), *flags) == ["a"]
+
+    def test_a_folder_with_an_empty_object_of_its_name_and_doubled_slashes(self, bucket):
+        for name, text in {"dir": "", "dir//b": "b", "dir/a": "a", "dir/s//c": "c"}.items():
+            bucket.put(name, text)
+        assert drive(bucket.url("dir")).texts == ["b", "a", "c"]
 
     def test_a_split_cancels_read_ahead(self, bucket, monkeypatch):
         monkeypatch.setattr(readahead, "FETCH_BYTES", 8000)
@@ -205,3 +216,23 @@ def test_a_chained_url_reads_inside_an_archive(put):
         ("a", f"zip://d/a.txt::{path}"),
         ("b", f"zip://d/b.txt::{path}"),
     ]
+
+
+def test_a_driver_that_shares_one_handle_is_not_read_from_two_threads(tmp_path):
+    texts = [f"{number} ".encode() * 400_000 for number in range(8)]
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        for number, text in enumerate(texts):
+            member = tarfile.TarInfo(f"d/{number}.txt")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text))
+    reader = LineReader(f"tar://d/*.txt::{tmp_path}/a.tar.gz", encoding=None)
+    assert [line.text for line in reader] == texts
+
+
+def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey(server):
+    server.has_etags = False
+    context = Context(Options())
+    files = [
+        next(each) for each in match([Source(f"{server.url}/f.txt?key={k}") for k in "ab"], context)
+    ]
+    assert len({index.survey_id(file, layout_of(file, context)) for file in files}) == 2

@@ -58,6 +58,11 @@ def read(put, monkeypatch):
         (b"caf\xe9 \x80\n", {"encoding": "windows-1252"}, ["café €"]),
         (b"\xef\xbb\xbfa\n\xff", {"encoding": None}, [b"\xef\xbb\xbfa", b"\xff"]),
         (b'\xef\xbb\xbf"a\nb"\nc\n', {"quotechar": '"'}, ['"a\nb"', "c"]),
+        (
+            b"price\n1,5\n2,7\n",
+            {"quotechar": '"', "separator": ";", "skip_header_lines": 1},
+            ["1,5", "2,7"],
+        ),
         (b'name\n"a;b"\nc;d\n', {"quotechar": '"'}, ["name", '"a;b"', "c;d"]),
     ],
 )
@@ -141,6 +146,18 @@ def test_an_unclosed_quote_names_its_line(read):
     )
 
 
+def test_an_unclosed_quote_is_not_mistaken_for_one_long_line(read):
+    data = b'1,ok\n2,"x\n' + b"3,y\n" * 10
+    result = read(data, quotechar='"', max_line_bytes=10, dead_letters=True)
+    assert [(f.kind, f.line_number) for f in result.failures] == [("corrupt", 2)]
+
+
+def test_a_stream_cut_off_in_a_long_line_reports_both(read):
+    data = gz(b"ok\n" + b"x" * 50)[:-8]
+    result = read(data, max_line_bytes=10, dead_letters=True)
+    assert [(f.kind, f.offset) for f in result.failures] == [("too_long", 3), ("corrupt", 53)]
+
+
 def _zip():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("a.txt", "a\n")
@@ -161,11 +178,16 @@ def _tar(form):
         ("ab\ncd\n".encode("utf-32-le"), {}, "encoding='utf-32-le'"),
         ("привет мир\nпока\n".encode("utf-16-le"), {}, "encoding='utf-16-le'"),
         ("ab\ncd\n".encode("utf-16-be"), {"encoding": "utf-16-le"}, "encoding='utf-16-be'"),
-        (b"plain text\n" * 9, {"encoding": "utf-16"}, "encoding='utf-8'"),
+        ("Привет мир\r\nпока".encode("utf-16-le"), {}, "encoding='utf-16-le'"),
+        ("plain café\n".encode() * 9, {"encoding": "utf-16"}, "encoding='utf-8'"),
         (b'a;b\n1,5;"x\ny"\n', {"quotechar": '"'}, "separator=';'"),
         (b"a\tb\n1\t2\n", {"quotechar": '"'}, "separator='\\t'"),
         (b"sep=;\na;b\n", {"quotechar": '"'}, "separator=';'"),
-        (b"Report\na;b\n1;2\n3;4\n", {"quotechar": '"', "skip_header_lines": 1}, "separator=';'"),
+        (
+            b"Report\na;b;c\n1;2;3\n4;5;6\n",
+            {"quotechar": '"', "skip_header_lines": 1},
+            "separator=';'",
+        ),
         (_zip(), {}, "zip archive"),
         (_tar(tarfile.GNU_FORMAT), {}, "tar archive"),
         (gz(_tar(tarfile.PAX_FORMAT)), {"encoding": None}, "tar archive"),

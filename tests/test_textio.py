@@ -76,6 +76,7 @@ def test_signatures_are_beams(name):
 )
 def test_results_and_coders_are_beams(put, tmp_path, arguments):
     put("d/mark", b"\xef\xbb\xbfa\r\nb\rc\\\nd\\\r\n\r")
+    put("d/plain.lz4", b"h\nplain\n")
     put("d/returns", b"a\rb\r")
     put("d/.wide", "ab\ncd\n".encode("utf-16-le"))
     put("d/{x,y}/z.gz", gzip.compress(b"h\nz\n"))

@@ -33,8 +33,7 @@ def cat(sources: list[Source], context: Context, out: BinaryIO, as_json: bool) -
     # A bar among the lines would only garble them.
     with _progress(None, is_wanted=not out.isatty()) as bar, closing(reader.steps()) as steps:
         for step in steps:
-            item = step.item
-            for run in [item] if isinstance(item, Problem) else output.shaped(item, options, shape):
+            for run in output.shaped(step.item, options, shape):
                 if isinstance(run, Problem):
                     raise run.to_error()
                 out.write(run[1])

@@ -1,7 +1,5 @@
 """The table of codecs, and which one a file's first bytes call for."""
 
-import os
-
 from beam_textstream.compression.bzip2 import Bzip2
 from beam_textstream.compression.codec import Codec
 from beam_textstream.compression.frames import SKIPPABLE_MAGICS, Lz4, Zstd
@@ -24,6 +22,7 @@ _SIGNATURES = {
     "zstd": (Zstd.magic,),
     "lz4": (Lz4.magic,),
 }
+_ANY_SIGNATURE = tuple(each for signatures in _SIGNATURES.values() for each in signatures)
 _SUFFIXES = {
     **dict.fromkeys((".gz", ".gzip", ".bgz"), "gzip"),
     **dict.fromkeys((".bz2",), "bz2"),
@@ -36,14 +35,13 @@ _TEXT_BYTES = bytes([*b"\t\n\r", *range(0x20, 0x100)])
 
 
 def codec_for_suffix(name: str) -> str | None:
-    return _SUFFIXES.get(os.path.splitext(name)[1].lower())
+    return _SUFFIXES.get(name[name.rfind(".") :].lower())
 
 
 def codec_for_signature(head: bytes) -> str | None:
-    for codec, signatures in _SIGNATURES.items():
-        if head.startswith(signatures):
-            return codec
-    return None
+    if not head.startswith(_ANY_SIGNATURE):
+        return None
+    return next(codec for codec, signatures in _SIGNATURES.items() if head.startswith(signatures))
 
 
 def detect(head: bytes, name: str) -> str | None:

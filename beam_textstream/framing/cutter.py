@@ -47,7 +47,12 @@ class Unfinished(NamedTuple):
 
 
 class Cutter:
-    """Takes the bytes from `mark` on, and emits the records from `start` on."""
+    """Takes the bytes from `mark` on, and emits the records from `start` on.
+
+    Attributes:
+        overlong: The record under way, if it is over the limit. It is emitted when it ends,
+            as until then it may yet turn out to be a quote that is never closed.
+    """
 
     def __init__(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> None:
         self._dialect = dialect
@@ -62,17 +67,22 @@ class Cutter:
         self._line = mark.line
         self._inner_lines = 0
         self._held: list[bytes] | None = [] if mark.offset >= start else None
+        self.overlong: Overlong | None = None
 
     @property
     def frontier(self) -> int:
         """No record that is still to come starts before this."""
-        return self._offset if self._held is not None else self._fed - self._framer.longest_end
+        is_wanted = self._held is not None or self.overlong is not None
+        return self._offset if is_wanted else self._fed - self._framer.longest_end
 
     def feed(self, chunk: bytes, final: bool = False) -> Iterator[Block | Overlong]:
         if self._held is None:
             chunk = self._drop(chunk, final)
             if self._held is None:
                 return
+            if self.overlong is not None:
+                overlong, self.overlong = self.overlong, None
+                yield overlong
         tally = self._framer.tally(self._state, chunk, final)
         self._state = tally.state
         end = self._fed + tally.end
@@ -93,16 +103,20 @@ class Cutter:
             self._held.append(chunk)
             self._inner_lines += tally.lines
         if self._is_overlong():
-            overlong = Overlong(self._offset, self._line, self._excerpt())
+            self.overlong = Overlong(self._offset, self._line, self._excerpt())
             self._held = None
-            yield overlong
 
     def finish(self) -> Iterator[Block | Overlong | Unfinished]:
         """Ends the stream. The last item is `Unfinished` if a quote was left open."""
-        yield from self.feed(b"", final=True)
-        if self._held is None or self._fed == self._offset:
+        if self._fed == self._offset:
             return
-        if self._framer.is_inside_quotes(self._state):
+        yield from self.feed(b"", final=True)
+        if self.overlong is not None:
+            overlong, self.overlong = self.overlong, None
+            yield Unfinished(*overlong) if self._framer.is_inside_quotes(self._state) else overlong
+        elif self._held is None or self._fed == self._offset:
+            return
+        elif self._framer.is_inside_quotes(self._state):
             yield self.unfinished()
         else:
             data = b"".join(self._held)

@@ -11,6 +11,9 @@ from beam_textstream.framing.alphabets import (
 )
 from beam_textstream.framing.framer import Bounds, Framer, Scan, Tally
 
+# NumPy counts four times as fast as `bytes.count`, once its start-up is paid for.
+_NUMPY_FROM_BYTES = 8 * 1024
+
 
 class DelimiterFramer(Framer):
     """Any delimiter, unless an odd run of the escape unit comes before it.
@@ -88,7 +91,10 @@ class ByteFramer(DelimiterFramer):
 
     def tally(self, state: bytes, chunk: bytes, final: bool = False) -> Tally:
         byte = self._delimiter[0]
-        count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
+        if len(chunk) < _NUMPY_FROM_BYTES:
+            count = chunk.count(byte)
+        else:
+            count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
         return Tally(b"", count, count, chunk.rfind(byte) + 1, count)
 
     def bounds(self, data: bytes) -> Bounds:
@@ -100,7 +106,7 @@ class ByteFramer(DelimiterFramer):
         return Bounds(np.append(0, ends[:-1]), stops, ends, np.arange(len(ends) + 1))
 
     def starts(self, data: bytes) -> Indexes:
-        before_start = np.empty(len(data), np.bool_)
-        before_start[0] = True
-        np.equal(np.frombuffer(data, np.uint8)[:-1], self._delimiter[0], out=before_start[1:])
-        return before_start.nonzero()[0]
+        # A delimiter put in front shifts each one to where the next record starts.
+        shifted = np.frombuffer(bytes(self._delimiter) + data, np.uint8, len(data))
+        starts: Indexes = (shifted == self._delimiter[0]).nonzero()[0]
+        return starts

@@ -32,15 +32,19 @@ class Dialect(NamedTuple):
 
     def encode(self, mark: str | bytes) -> bytes:
         """Returns a delimiter or special character as the file spells it."""
-        encoding = self.encoding or "utf-8"
-        try:
-            if isinstance(mark, str):
-                return _only_spelling(mark, encoding)
-            width = encodings.unit_width(encoding)
-            is_spelled = width == 1 or (len(mark) % width == 0 and 0 in mark)
-            return mark if is_spelled else mark.decode().encode(encoding)
-        except UnicodeError:
-            raise ValueError(f"{mark!r} cannot be written in {encoding}") from None
+        return _encode(mark, self.encoding or "utf-8")
+
+
+@functools.lru_cache(maxsize=256)
+def _encode(mark: str | bytes, encoding: str) -> bytes:
+    try:
+        if isinstance(mark, str):
+            return _only_spelling(mark, encoding)
+        width = encodings.unit_width(encoding)
+        is_spelled = width == 1 or (len(mark) % width == 0 and 0 in mark)
+        return mark if is_spelled else mark.decode().encode(encoding)
+    except UnicodeError:
+        raise ValueError(f"{mark!r} cannot be written in {encoding}") from None
 
 
 def _only_spelling(mark: str, encoding: str) -> bytes:

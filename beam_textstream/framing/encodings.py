@@ -53,12 +53,15 @@ def with_byte_order(encoding: str | None) -> str | None:
     return f"{encoding}-le" if encoding in ("utf-16", "utf-32") else encoding
 
 
+@functools.cache
 def unit_width(encoding: str | None) -> int:
     return _WIDTHS.get(with_byte_order(encoding) or "", 1)
 
 
 def byte_order_mark(head: bytes) -> tuple[str, int] | None:
     """Returns the encoding that the mark at the start names, and the mark's length."""
+    if head[:1] not in b"\xef\xfe\xff\0":
+        return None
     return next(((name, len(m)) for m, name in _BYTE_ORDER_MARKS if head.startswith(m)), None)
 
 
@@ -73,7 +76,7 @@ def choose_encoding(head: bytes, declared: str | None) -> tuple[str | None, int]
 
 def guess_wide_encoding(head: bytes) -> str | None:
     """Returns the UTF-16 or UTF-32 that these bytes plainly are in, if there is one."""
-    if head.count(0) < 2:
+    if 0 not in head or head.count(0) < 2:
         return None
     for name in sorted(_WIDTHS, key=_WIDTHS.__getitem__, reverse=True):
         try:
@@ -87,7 +90,7 @@ def guess_wide_encoding(head: bytes) -> str | None:
         if mostly_latin and bool(newlines) == bool(raw_newlines):
             return name
         # In other scripts the spaces and line ends are what has a NUL beside it.
-        blanks = newlines + text.count(" ")
-        if newlines > 1 and blanks >= 0.8 * (raw_newlines + head.count(b" ")):
+        blanks = sum(map(text.count, " \r\n"))
+        if blanks > 1 and blanks >= 0.8 * sum(map(head.count, b" \r\n")):
             return name
     return None

@@ -2,31 +2,33 @@
 
 import csv
 import io
+import re
 from itertools import islice
 
 from beam_textstream.errors import Fault
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
 
-_CONTAINERS = (
-    (0, (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08"), "a zip archive"),
-    (257, (b"ustar\x0000", b"ustar  \x00"), "a tar archive"),
-    (0, (b"7z\xbc\xaf\x27\x1c",), "a 7z archive"),
-    (0, (b"Rar!\x1a\x07",), "a RAR archive"),
-    (0, (b"\x1f\x9d\x90",), "a `compress` (.Z) archive"),
-    (0, (b"\x02\x21\x4c\x18",), "a legacy lz4 archive"),
-    (0, (b"\xd0\xcf\x11\xe0\xa1\xb1",), "an Office archive, such as .xls"),
-    (0, (b"PAR1\x15",), "a Parquet file"),
-    (0, (b"Obj\x01",), "an Avro file"),
-)
+_CONTAINERS = {
+    rb"PK(?:\x03\x04|\x05\x06|\x07\x08)": "a zip archive",
+    rb".{257}ustar(?:\x0000|  \x00)": "a tar archive",
+    rb"7z\xbc\xaf\x27\x1c": "a 7z archive",
+    rb"Rar!\x1a\x07": "a RAR archive",
+    rb"\x1f\x9d\x90": "a `compress` (.Z) archive",
+    rb"\x02\x21\x4c\x18": "a legacy lz4 archive",
+    rb"\xd0\xcf\x11\xe0\xa1\xb1": "an Office archive, such as .xls",
+    rb"PAR1\x15": "a Parquet file",
+    rb"Obj\x01": "an Avro file",
+}
+_ANY_CONTAINER = re.compile(b"|".join(b"(%s)" % each for each in _CONTAINERS), re.DOTALL)
 _SEPARATORS = ",;\t|"
 _SAMPLE_RECORDS = 20
 
 
 def check_not_container(head: bytes) -> None:
-    for position, signatures, what in _CONTAINERS:
-        if head.startswith(signatures, position):
-            raise Fault("corrupt", f"this is {what}, not text; extract its text first")
+    if found := _ANY_CONTAINER.match(head):
+        what = list(_CONTAINERS.values())[(found.lastindex or 1) - 1]
+        raise Fault("corrupt", f"this is {what}, not text; extract its text first")
 
 
 def check_encoding(head: bytes, dialect: Dialect) -> None:
@@ -38,7 +40,7 @@ def check_encoding(head: bytes, dialect: Dialect) -> None:
         marked = encodings.byte_order_mark(head)
         guess = marked[0] if marked and marked[0] != "utf-8" else None
         guess = guess or encodings.guess_wide_encoding(head)
-    elif head.isascii() and 0 not in head and head.count(b"\n") > 1 and len(head) >= 64:
+    elif 0 not in head and head.count(b"\n") > 1 and len(head) >= 64 and _is_utf8(head):
         guess = "utf-8"
     else:
         guess = encodings.guess_wide_encoding(head)
@@ -47,7 +49,11 @@ def check_encoding(head: bytes, dialect: Dialect) -> None:
         raise Fault("corrupt", f"{reason}; try encoding={guess!r}")
 
 
-def check_separator(body: bytes, dialect: Dialect, is_whole: bool) -> None:
+def _is_utf8(head: bytes) -> bool:
+    return "\ufffd" not in head.decode("utf-8", "replace")[:-1]
+
+
+def check_separator(body: bytes, dialect: Dialect, is_whole: bool, least_fields: int) -> None:
     """A wrong separator hides the start of quoted fields, and so cuts records in two."""
     text = body.decode(dialect.encoding or "latin-1", "replace")
     if text.startswith("sep=") and text[5:6] in ("\r", "\n"):
@@ -56,7 +62,8 @@ def check_separator(body: bytes, dialect: Dialect, is_whole: bool) -> None:
         used = [
             other
             for other in _SEPARATORS
-            if other != dialect.separator and _plainly_uses(other, text, dialect, is_whole)
+            if other != dialect.separator
+            and _plainly_uses(other, text, dialect, is_whole, least_fields)
         ]
     if used:
         raise Fault(
@@ -66,7 +73,9 @@ def check_separator(body: bytes, dialect: Dialect, is_whole: bool) -> None:
         )
 
 
-def _plainly_uses(other: str, text: str, dialect: Dialect, is_whole: bool) -> bool:
+def _plainly_uses(
+    other: str, text: str, dialect: Dialect, is_whole: bool, least_fields: int
+) -> bool:
     if other not in text or other == dialect.quotechar:
         return False
     theirs = _field_counts(text, other, dialect, is_whole)
@@ -76,7 +85,9 @@ def _plainly_uses(other: str, text: str, dialect: Dialect, is_whole: bool) -> bo
     if dialect.separator + quote in text:
         return False
     ours = _field_counts(text, dialect.separator, dialect, is_whole)
-    return ours[:1] == [1] or (len(set(ours)) > 1 and other + quote in text)
+    if other + quote in text:
+        return ours[:1] == [1] or len(set(ours)) > 1
+    return ours[:1] == [1] and theirs[0] >= least_fields
 
 
 def _field_counts(text: str, separator: str, dialect: Dialect, is_whole: bool) -> list[int]:

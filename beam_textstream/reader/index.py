@@ -12,7 +12,7 @@ from beam_textstream.errors import Fault
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.reader.context import Context
 from beam_textstream.reader.model import AccessPoint, File, Layout
-from beam_textstream.redaction import redact, redact_signature
+from beam_textstream.redaction import redact
 from beam_textstream.storage.registry import scheme_of
 
 _LOGGER = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def survey_id(file: File, layout: Layout) -> str:
     path, dialect = file.stat.path, layout.dialect
     marks = (dialect.delimiter, dialect.quotechar, dialect.escapechar)
     identity = [
-        redact_signature(path) if scheme_of(path) else os.path.abspath(path),
+        path if scheme_of(path) else os.path.abspath(path),
         layout.codec,
         layout.mark_bytes,
         dialect.encoding,

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from beam_textstream.errors import Fault
 from beam_textstream.reader.context import Context
 from beam_textstream.reader.model import File
-from beam_textstream.sources import Source
+from beam_textstream.sources import Source, is_path
 from beam_textstream.storage import listing
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat
@@ -40,7 +40,8 @@ def _files(source: Source, context: Context) -> Iterator[File]:
     options = context.options
     syntax: listing.Syntax = "beam" if options.like_beam else "glob"
     is_empty = True
-    for found in listing.find(context.storage, path, syntax if source.glob else "literal"):
+    matches = listing.find(context.storage, path, syntax if source.glob else "literal")
+    for found in matches if is_path(path) else ():
         is_empty = False
         if isinstance(found, Stat):
             yield File(found, source)

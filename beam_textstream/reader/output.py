@@ -61,32 +61,31 @@ def has_offsets(batch: Batch, options: Options) -> bool:
 
 
 def shaped(
-    batch: Batch, options: Options, shape: Callable[[Batch, Options], _T]
-) -> Iterator[tuple[Block, _T] | Problem]:
-    """Yields each run of good records with its elements, and a problem for each bad record."""
-    block = batch.block
+    item: Batch | Problem, options: Options, shape: Callable[[Batch, Options], _T]
+) -> list[tuple[Block, _T] | Problem]:
+    """Returns each run of good records with its elements, and a problem for each bad record."""
+    if isinstance(item, Problem):
+        return [item]
+    block, encoding = item.block, item.block.dialect.encoding
     try:
-        elements = shape(batch, options)
+        return [(block, shape(item, options))]
     except UnicodeDecodeError:
-        if block.dialect.encoding is None:  # A coder of the user's raised it.
+        if encoding is None:  # A coder of the user's raised it.
             raise
-    else:
-        yield block, elements
-        return
 
-    bounds = block.bounds()
-    errors = {}
+    bounds, errors = block.bounds(), {}
     for index, record in enumerate(block.raw_records(bounds, options.keep_ends)):
         try:
-            record.decode(block.dialect.encoding)
+            record.decode(encoding)
         except UnicodeDecodeError as error:
             errors[index] = error
     errors_in_order = iter(errors.values())
-    for run, is_bad in block.partition(bounds, errors):
-        if is_bad:
-            yield undecodable(batch, run, next(errors_in_order))
-        else:
-            yield run, shape(batch._replace(block=run), options)
+    return [
+        undecodable(item, run, next(errors_in_order))
+        if is_bad
+        else (run, shape(item._replace(block=run), options))
+        for run, is_bad in block.partition(bounds, errors)
+    ]
 
 
 def _positions(batch: Batch, options: Options) -> tuple[Iterable[Any], Iterable[Any]]:

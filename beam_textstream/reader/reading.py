@@ -71,6 +71,7 @@ class Reader:
         self.block_bytes = STEP_BYTES
         self._context = context
         self._stop = stop
+        self._limited_to: Position | None = None
         legs = (
             self._leg(number, part, *((start.offset, bookmark) if number == start.part else ()))
             for number, part in enumerate(parts, start.part)
@@ -104,12 +105,11 @@ class Reader:
     def _stop_in(self, leg: _Leg, layout: Layout | None) -> int | None:
         """Returns the offset in this part at which to stop, if there is one."""
         stop, number = self._stop(), leg.extent.number
-        if not stop.offset:
-            self._ahead.limit(stop.part, 0)
-        elif stop.part == number and layout is not None:
+        if stop.offset and stop.part == number and layout is not None:
             self._ahead.limit(number, stored_stop(leg.part._replace(layout=layout), stop.offset))
-        else:
-            self._ahead.limit(stop.part + 1, 0)
+        elif stop is not self._limited_to:
+            self._ahead.limit(stop.part + bool(stop.offset), 0)
+        self._limited_to = stop
         if stop.part > number:
             return leg.part.stop
         return stop.offset if stop.part == number else 0
@@ -133,6 +133,8 @@ class Reader:
             for item in self._cut(chunks, cutter, leg, layout):
                 yield self._step(leg, layout, item, source.position)
         except Fault as fault:
+            if cutter and layout and cutter.overlong:
+                yield self._step(leg, layout, cutter.overlong, 0)
             place = cutter.unfinished() if cutter else Unfinished(0, None, None)
             has_place = cutter is not None and fault.kind in ("corrupt", "changed")
             problem = Problem(part.file, layout, fault.kind, fault.reason)
@@ -167,6 +169,9 @@ class Reader:
                     return
                 yield item.before(stop) if stop is not None and isinstance(item, Block) else item
             if not piece:
+                return
+            if cutter.overlong and not self._context.options.dead_letters:
+                yield cutter.overlong  # It fails the job either way, so there is no waiting.
                 return
 
     def _step(

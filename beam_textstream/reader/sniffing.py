@@ -1,5 +1,6 @@
 """Works out a file's layout from its first bytes: codec, encoding, line end and header."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -21,6 +22,11 @@ from beam_textstream.storage.readahead import Extent, ReadAhead
 SAMPLE_BYTES = 16 * 1024
 MAX_HEADER_BYTES = MIB
 _NEWLINE_SAMPLE_BYTES = MIB
+_FIRST_LINE = Mark(0, 1)
+# Every signature and byte-order mark has a NUL, starts in one of these ways, or soon has a
+# control character.
+_ORDINARY_START = re.compile(rb"(?!BZh|\x28\xb5|[\xef\xfe\xff])[^\x00-\x08\x0e-\x1f]{10}")
+_BEAM_SUFFIXES = (".bz2", ".deflate", ".gz", ".lzma", ".xz", ".zst", ".zstd")
 
 
 def layout_of(file: File, context: Context) -> Layout:
@@ -32,7 +38,12 @@ def layout_of(file: File, context: Context) -> Layout:
 def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterator[bytes]]:
     """Returns the layout, and the decoded bytes from the first record after the header on."""
     options = context.sources.options_for(file.source)
-    codec = _codec(source.peek(detect.HEAD_BYTES), file, context, options)
+    head = source.peek(SAMPLE_BYTES)
+    if options.ordinary_dialect and _is_ordinary(head, file):
+        layout = Layout(None, options.ordinary_dialect, 0, _FIRST_LINE, None)
+        return layout, decode(source, None, START, context.counters)
+
+    codec = _codec(head[: detect.HEAD_BYTES], file, context, options)
     stream = Lookahead(decode(source, codec, START, context.counters))
     if options.like_beam:
         dialect, mark_bytes = options.dialect(options.encoding), 0
@@ -42,12 +53,25 @@ def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterato
 
     body, header = Mark(mark_bytes, 1), None
     if dialect.quotechar is not None:
-        _check_separator(stream, dialect)
+        _check_separator(stream, dialect, least_fields=2)
     if options.skip_header_lines:
         body, header = _read_header(stream, dialect, body, options)
-        if dialect.quotechar is not None:  # A title above the table hides it from the first look.
-            _check_separator(stream, dialect)
+        # A title hides the table from the first look. But it may be the name of a lone column,
+        # whose values have a decimal comma, so more is asked of the evidence.
+        if dialect.quotechar is not None:
+            _check_separator(stream, dialect, least_fields=3)
     return Layout(codec, dialect, mark_bytes, body, header), stream
+
+
+def _is_ordinary(head: bytes, file: File) -> bool:
+    """Whether the checks below would all find nothing. For small files they are the main cost."""
+    return (
+        _ORDINARY_START.match(head) is not None
+        and 0 not in head
+        and b"\n" in head
+        and "?" not in file.stat.path
+        and detect.codec_for_suffix(file.stat.path) is None
+    )
 
 
 def _codec(head: bytes, file: File, context: Context, options: Options) -> str | None:
@@ -58,9 +82,11 @@ def _codec(head: bytes, file: File, context: Context, options: Options) -> str |
         name = context.storage.store(name).split_name(name)[0]
     if not options.like_beam:
         return detect.detect(head, name)
-    # Beam's GCS reader inflates an object that is stored as gzip, whatever its name.
-    is_gzip = detect.codec_for_signature(head) == "gzip"
-    return detect.codec_for_suffix(name) or ("gzip" if is_gzip else None)
+    if name.lower().endswith(_BEAM_SUFFIXES):
+        return detect.codec_for_suffix(name)
+    # Beam's GCS reader inflates an object that has `Content-Encoding: gzip`, whatever its name.
+    is_transcoded = name.startswith("gs://") and detect.codec_for_signature(head) == "gzip"
+    return "gzip" if is_transcoded else None
 
 
 def _dialect(stream: Lookahead, options: Options) -> tuple[Dialect, int]:
@@ -97,9 +123,9 @@ def _contains(data: bytes, character: str, dialect: Dialect) -> bool:
     return bool((alphabet.units(data) == alphabet.units(encoded)[0]).any())
 
 
-def _check_separator(stream: Lookahead, dialect: Dialect) -> None:
+def _check_separator(stream: Lookahead, dialect: Dialect, least_fields: int) -> None:
     sample = stream.peek(SAMPLE_BYTES)
-    plausibility.check_separator(sample, dialect, is_whole=len(sample) < SAMPLE_BYTES)
+    plausibility.check_separator(sample, dialect, len(sample) < SAMPLE_BYTES, least_fields)
 
 
 def _read_header(
@@ -130,6 +156,8 @@ def _read_header(
                 kept += _header_texts(block, options)
             if not left:
                 break
+        if left and cutter.overlong:
+            raise _header_too_long(limit, options)
     stream.unread(recent[len(recent) - (fed - body.offset) :])
     joiner: Any = b"\n" if dialect.encoding is None else "\n"
     return body, joiner.join(kept) if options.keep_header else None

@@ -45,17 +45,18 @@ class Storage:
         self._lock = threading.Lock()
 
     def store(self, path: str) -> Store:
-        key = registry.store_key(path)
-        with self._lock:
-            if key not in self._stores:
+        key = registry.store_key(path) if "://" in path else ""
+        if key not in self._stores:
+            with self._lock:
                 try:
-                    self._stores[key] = registry.open_store(path, self._settings)
+                    store = self._stores.get(key) or registry.open_store(path, self._settings)
                 except Exception as error:
                     raise self._storage_error(path, "cannot open the store", error) from None
-            return self._stores[key]
+                self._stores[key] = store
+        return self._stores[key]
 
     def is_remote(self, path: str) -> bool:
-        return bool(registry.scheme_of(path)) and self.store(path).is_remote
+        return "://" in path and self.store(path).is_remote
 
     def stat(self, path: str) -> Stat:
         return self._call(path, lambda store: store.stat(path))

@@ -1,7 +1,9 @@
 """Any file system that fsspec has a driver for."""
 
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import fsspec
@@ -21,6 +23,8 @@ from beam_textstream.storage.store import (
 # Drivers have no common name for a version. These are in order of trust.
 _CONTENT_FIELDS = ("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5")
 _TIME_FIELDS = ("mtime", "LastModified", "modificationTime", "modify", "updated", "created")
+# One for all, as fsspec shares instances, and chained ones share what they wrap.
+_BLOCKING_DRIVERS = threading.RLock()
 
 
 class FsspecStore(Store):
@@ -28,14 +32,18 @@ class FsspecStore(Store):
 
     def __init__(self, path: str, settings: Settings) -> None:
         self._fs, _ = fsspec.core.url_to_fs(path, **(settings.storage_options or {}))
+        # A blocking driver may share one handle or connection between its files.
+        self.is_remote = bool(self._fs.async_impl)
+        self._turn = nullcontext() if self.is_remote else _BLOCKING_DRIVERS
 
     def split_name(self, path: str) -> tuple[str, str]:
         name = chain_head(path)
         return name, path[len(name) :]
 
     def stat(self, path: str) -> Stat:
-        self._fs.invalidate_cache()
-        info = self._fs.info(self._inner(path))
+        with self._turn:
+            self._fs.invalidate_cache()
+            info = self._fs.info(self._inner(path))
         if info["type"] == "directory":
             raise IsADirectoryError(path)
         return _stat(path, info)
@@ -43,9 +51,11 @@ class FsspecStore(Store):
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         folder = folder_of(chain_head(prefix))
         inner = self._inner(folder)
-        self._fs.invalidate_cache()
+        with self._turn:
+            self._fs.invalidate_cache()
+            infos = self._fs.ls(inner, detail=True)
         entries: list[Stat | str] = []
-        for info in self._fs.ls(inner, detail=True):
+        for info in infos:
             if info["name"].strip("/") != inner.strip("/"):
                 child = folder + info["name"].rstrip("/").rpartition("/")[2]
                 if info["type"] == "directory":
@@ -55,7 +65,8 @@ class FsspecStore(Store):
         return Page(sorted(entries, key=name_of))
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
-        data = self._fs.cat_file(self._inner(stat.path), start=start, end=stop) if stop else b""
+        with self._turn:
+            data = self._fs.cat_file(self._inner(stat.path), start=start, end=stop) if stop else b""
         if self.stat(stat.path) != stat:
             raise changed()
         yield data
@@ -63,9 +74,10 @@ class FsspecStore(Store):
     def write(self, path: str, data: bytes) -> None:
         inner = self._inner(path)
         draft = f"{inner}.{uuid.uuid4().hex}.tmp"
-        self._fs.makedirs(folder_of(inner), exist_ok=True)
-        self._fs.pipe_file(draft, data)
-        self._fs.mv(draft, inner)
+        with self._turn:
+            self._fs.makedirs(folder_of(inner), exist_ok=True)
+            self._fs.pipe_file(draft, data)
+            self._fs.mv(draft, inner)
 
     def judge(self, error: Exception) -> Verdict:
         for attribute in ("status", "status_code", "code"):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from beam_textstream.errors import Fault
@@ -22,13 +22,25 @@ class Unreachable(NamedTuple):
     fault: Fault
 
 
+_LONGEST_NAME = 1024
+_NO_FILE = Unreachable("", Fault("missing", "there is no such file"))
+
+
 def find(storage: Storage, path: str, syntax: Syntax) -> Iterator[Stat | Unreachable]:
     """Yields the file of that name if there is one, and else the pattern's or folder's files."""
-    literal = _stat(storage, path)
+    store = storage.store(path)
+    name, tail = store.split_name(path)
+    # A long list in braces is no file's name, and a store would call the request malformed.
+    literal = _stat(storage, path) if len(name) <= _LONGEST_NAME or "{" not in name else _NO_FILE
     if isinstance(literal, Stat):
-        yield literal
+        # Some tools mark a folder in a bucket with an empty object of the same name.
+        may_be_folder = store.is_flat and not literal.size and syntax != "beam"
+        below = (
+            _matches(storage, patterns.folder_pattern(name), tail) if may_be_folder else iter(())
+        )
+        first = next(below, None)
+        yield from chain([first], below) if isinstance(first, Stat) else [literal]
         return
-    name, tail = storage.store(path).split_name(path)
     names = list(patterns.expand_braces(name)) if syntax == "glob" else [name]
     is_pattern = syntax != "literal" and (names != [name] or patterns.has_wildcards(name))
 

@@ -1,12 +1,13 @@
 """Local files. No descriptor outlives one read, so a file can always be deleted at once."""
 
+import errno
 import os
 import stat as modes
 import uuid
 from collections.abc import Iterator
 
 from beam_textstream.errors import Fault
-from beam_textstream.storage.store import Page, Stat, Store, changed, folder_of
+from beam_textstream.storage.store import Page, Stat, Store, Verdict, changed, folder_of
 
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
@@ -30,10 +31,12 @@ class LocalStore(Store):
         names = []
         with os.scandir(_os_path(folder) or ".") as entries:
             for entry in entries:
-                if not entry.is_dir():
-                    if entry.is_file() or entry.is_symlink():
-                        names.append(entry.name)
-                elif not (entry.is_symlink() and _leads_back(entry.path)):
+                if not entry.is_symlink():
+                    if entry.is_dir() or entry.is_file():
+                        names.append(entry.name + "/" * entry.is_dir())
+                elif not os.path.isdir(entry.path):
+                    names.append(entry.name)
+                elif not _leads_back(entry.path):
                     names.append(entry.name + "/")
         names.sort()
         return Page(map(folder.__add__, names))
@@ -63,6 +66,11 @@ class LocalStore(Store):
         finally:
             if os.path.exists(draft):
                 os.remove(draft)
+
+    def judge(self, error: Exception) -> Verdict:
+        if isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
+            return Verdict.MISSING
+        return super().judge(error)
 
 
 def _os_path(path: str) -> str:

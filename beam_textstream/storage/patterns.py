@@ -9,6 +9,7 @@ from apache_beam.io.filesystem import FileSystem
 _WILDCARD = re.compile(r"[*?\[]")
 _TOKEN = re.compile(r"\*+|\?|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 _VISIBLE_NAME = r"[^/._][^/]*"
+_VISIBLE_FOLDERS = f"(?:(?:{_VISIBLE_NAME})?/)*"  # A key may have two slashes in a row.
 
 
 class Pattern(NamedTuple):
@@ -41,7 +42,7 @@ def expand_braces(name: str) -> Iterator[str]:
 def folder_pattern(name: str) -> Pattern:
     """Every file below a folder, but for names that start with a dot or an underscore."""
     prefix = name if name.endswith("/") else name + "/"
-    folders = f"{re.escape(prefix)}(?:{_VISIBLE_NAME}/)*"
+    folders = f"{re.escape(prefix)}{_VISIBLE_FOLDERS}"
     return Pattern(prefix, _compile(folders + _VISIBLE_NAME), _compile(folders))
 
 
@@ -54,7 +55,7 @@ def glob_pattern(name: str) -> Pattern:
     if file_name == "**":
         steps, last = [*steps, "(?:[^/]*/)*"], "[^/]+"
     elif not file_name:  # A trailing slash means the folders that match.
-        steps, last = [*steps, f"(?:{_VISIBLE_NAME}/)*"], _VISIBLE_NAME
+        steps, last = [*steps, _VISIBLE_FOLDERS], _VISIBLE_NAME
     else:
         last = _translate(file_name)
     files = _compile(re.escape(root) + "".join(steps) + last)

@@ -57,7 +57,8 @@ class ReadAhead:
         self._close_stream()
         while self._fetches and self._fetches[0].extent.number < extent.number:
             self._forget(self._fetches.popleft())
-        self._top_up()
+        if len(self._fetches) < self._storage.threads:
+            self._top_up()
         read_at = partial(self._storage.read, stat)
         if not stat.seekable:
             stream = self._stream = self._storage.stream(stat)

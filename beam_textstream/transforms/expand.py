@@ -1,12 +1,13 @@
 """The ordinary DoFns, fused after the splittable one, that turn blocks into elements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
+from beam_textstream.framing.blocks import Block
 from beam_textstream.options import Options
 from beam_textstream.reader.output import Shape, shaped
 from beam_textstream.reader.problems import Problem
@@ -32,9 +33,16 @@ class ExpandFn(beam.DoFn):
         self._options = options
         self._shape = shape
 
-    def process(self, item: Any) -> Iterator[Any]:
-        # Beam's runtime type checks use up any iterator that is returned rather than yielded.
-        runs = [item] if isinstance(item, Problem) else shaped(item, self._options, self._shape)
+    def process(self, item: Any) -> Iterable[Any]:
+        runs = shaped(item, self._options, self._shape)
+        # Beam goes through a list faster than through a generator. No other iterator may be
+        # returned: its runtime type checks would use it up, and the lines would be lost.
+        if len(runs) == 1 and not isinstance(runs[0], Problem) and isinstance(runs[0][1], list):
+            count("lines", runs[0][0].records)
+            return runs[0][1]
+        return self._elements(runs)
+
+    def _elements(self, runs: Iterable[tuple[Block, Iterable[Any]] | Problem]) -> Iterator[Any]:
         for run in runs:
             if isinstance(run, Problem):
                 count("failures")

@@ -12,7 +12,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.options import Options
 from beam_textstream.reader.matching import match
-from beam_textstream.reader.model import File, Part
+from beam_textstream.reader.model import OPENING_BYTES, File, Part
 from beam_textstream.reader.planning import is_large
 from beam_textstream.reader.problems import Problem
 from beam_textstream.redaction import redact
@@ -84,11 +84,12 @@ class MatchFn(StorageFn):
             for file in files:
                 if file.fault is not None and not self._options.dead_letters:
                     raise Problem(file, None, file.fault.kind, file.fault.reason).to_error()
-                yield from self._add(file._replace(timestamp=timestamp), window)
+                yield from self._add(File(file.stat, file.source, timestamp, file.fault), window)
         self._report()
 
     def _add(self, file: File, window: Any) -> Iterator[Any]:
-        large, work = self._cuts and is_large(file, self._options), Part(file).size
+        large = self._cuts and is_large(file, self._options)
+        work = file.stat.size + OPENING_BYTES
         key = (window, large)
         if pack := self._packs.get(key):
             if large:
@@ -120,9 +121,9 @@ class MatchFn(StorageFn):
 
 
 def _report_lineage(source: Source) -> None:
-    if source.data is not None:
-        return
     path = source.name()
+    if source.data is not None or not path:
+        return
     scheme = scheme_of(path)
     if scheme in ("", "s3", "gs"):
         FileSystems.report_source_lineage(path if scheme else path.removeprefix("file://"))

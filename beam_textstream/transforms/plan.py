@@ -58,11 +58,7 @@ class CutLargeFiles(beam.PTransform):
         if is_batch and self._options.split_compressed == "auto":
             job_sizes = AsIter(sizes | "SizesInOneWindow" >> _one_window())
         plan = beam.ParDo(_PlanFn(*shared), is_batch, job_sizes)
-        planned = (
-            large
-            | "SpreadFiles" >> beam.Reshuffle()
-            | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
-        )
+        planned = large | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
         surveyed = (
             planned[_SURVEYS]
             | "SpreadSurveys" >> beam.Reshuffle()

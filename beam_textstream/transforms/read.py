@@ -10,7 +10,7 @@ from apache_beam.transforms.error_handling import ErrorHandler
 
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.redaction import redact
-from beam_textstream.sources import MAX_INLINE_BYTES, AnySource, SourceReader
+from beam_textstream.sources import MAX_INLINE_BYTES, AnySource, gather
 from beam_textstream.transforms import engine
 from beam_textstream.transforms.engine import Elements
 
@@ -74,9 +74,7 @@ class ReadFromTextStream(_ReadTransform):
 
     def __init__(self, source: AnySource, **options: Unpack[ReadOptions]) -> None:
         super().__init__(options)
-        self._sources = list(SourceReader(self._options, MAX_INLINE_BYTES).flatten(source))
-        if not self._sources and not self._options.allow_empty_match:
-            raise ValueError("source is empty; name some files, or pass allow_empty_match=True")
+        self._sources = gather(source, self._options, MAX_INLINE_BYTES)
 
     def expand(self, begin: Any) -> Any:
         sources = engine.create_sources(begin.pipeline, self._sources)

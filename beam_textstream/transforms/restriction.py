@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import pickle
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -11,11 +13,25 @@ from beam_textstream.framing.cutter import Mark
 from beam_textstream.reader.model import Part, Position
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
 class Task:
-    """One range of a big file, or a pack of small files laid end to end."""
+    """One range of a big file, or a pack of small files laid end to end.
 
-    parts: tuple[Part, ...]
+    The parts are kept pickled. Beam encodes an element at every step, if only to sample its
+    size, and doing that anew for a pack of thousands would cost more than reading it.
+    """
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._pickled = pickle.dumps(tuple(parts), pickle.HIGHEST_PROTOCOL)
+        self._count = len(parts)
+        self._size = sum(part.size for part in parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.startswith("_")}
+
+    @functools.cached_property
+    def parts(self) -> tuple[Part, ...]:
+        parts: tuple[Part, ...] = pickle.loads(self._pickled)
+        return parts
 
     @functools.cached_property
     def edges(self) -> list[int]:
@@ -23,7 +39,7 @@ class Task:
         return list(accumulate((part.size for part in self.parts), initial=0))
 
     def whole(self) -> "Stretch":
-        return Stretch(Position(0), Position(len(self.parts)), 0, self.edges[-1])
+        return Stretch(Position(0), Position(self._count), 0, self._size)
 
 
 @dataclasses.dataclass(frozen=True)

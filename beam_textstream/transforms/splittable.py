@@ -20,6 +20,7 @@ from beam_textstream.transforms.worker import StorageFn
 _BLOCK_SECONDS = 0.1
 FIRST_BLOCK_BYTES = 4 * 1024
 _SMALLEST_BLOCK_BYTES = 256
+_TINY_FILE_BYTES = 16 * 1024
 
 
 class _StretchProvider(beam.RestrictionProvider):
@@ -68,7 +69,9 @@ class ReadBlocksFn(StorageFn):
                     item = _claim(tracker, step)
                     if item is None:
                         break
-                    self._report()
+                    # Metrics cost as much as a tiny file does, so a run of those shares one update.
+                    if step.stored >= _TINY_FILE_BYTES or step.part % 64 == 0:
+                        self._report()
                     began = monotonic()
                     yield item
                     if is_paced and isinstance(item, Batch):
@@ -102,7 +105,7 @@ def _claim(tracker: Any, step: Step) -> Batch | Problem | None:
             return None
         item, end, bookmark = step.item, step.end, None
         if isinstance(item, Batch):
-            if stop.part == step.part:
+            if stop.part == step.part and stop.offset < item.block.end:
                 item = item._replace(block=item.block.before(stop.offset))
             end, bookmark = item.block.end, Mark(item.block.end, item.block.next_line)
         reached = Position(step.part + 1) if end is None else Position(step.part, end)

@@ -8,6 +8,7 @@ Invariants:
 
 import dataclasses
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
@@ -33,10 +34,14 @@ class Claim(NamedTuple):
     stored: int = 0
 
 
+_NOTHING_KNOWN = Claim(None)
+
+
 class StretchTracker(RestrictionTracker):
     def __init__(self, stretch: Stretch) -> None:
         self._stretch = stretch
-        self._task: Task | None = None
+        self._parts: Sequence[Part] = ()
+        self._edges: Sequence[int] = ()
         self._done = stretch.start
         self._work_done = stretch.work_before
         self._latest = Claim(stretch.start, stretch.bookmark)
@@ -50,7 +55,7 @@ class StretchTracker(RestrictionTracker):
     def try_claim(self, position: Task | Claim) -> bool:
         """Beam builds a tracker without the element, so the first call brings the task."""
         if isinstance(position, Task):
-            self._task = position
+            self._parts, self._edges = position.parts, position.edges
             return True
         stop = self._stretch.stop
         end = stop if position.end is None else position.end
@@ -58,22 +63,21 @@ class StretchTracker(RestrictionTracker):
             raise ValueError(f"cannot claim up to {end}: {self._done} is already claimed")
         if end > stop:
             return False
-        bookmark = position.bookmark
-        if bookmark is None and end.part == self._done.part:
-            bookmark = self._latest.bookmark
-        self._latest, self._done = position._replace(bookmark=bookmark), end
+        if position.bookmark is None and end.part == self._done.part:
+            position = position._replace(bookmark=self._latest.bookmark)
+        self._latest, self._done = position, end
         if end < stop and end.offset:
             length = self._known_length()
             if length is not None and end.offset >= length:
                 self._done = Position(end.part + 1)
         if not self._done.offset:
-            self._latest = Claim(self._done)
+            self._latest = _NOTHING_KNOWN
         self._work_done = self._work_at_done()
         return True
 
     def check_done(self) -> None:
         # BundleBasedDirectRunner asks before it has run a line of `process`, and never after.
-        if self._task is not None and self._done < self._stretch.stop:
+        if self._parts and self._done < self._stretch.stop:
             raise ValueError(f"{self._stretch} is claimed only up to {self._done}")
 
     def current_progress(self) -> RestrictionProgress:
@@ -85,7 +89,7 @@ class StretchTracker(RestrictionTracker):
 
     def try_split(self, fraction_of_remainder: float) -> tuple[Stretch, Stretch] | None:
         stretch, is_checkpoint = self._stretch, fraction_of_remainder <= 0
-        if self._task is None or self._done >= stretch.stop or fraction_of_remainder >= 1:
+        if not self._parts or self._done >= stretch.stop or fraction_of_remainder >= 1:
             return None
         # With no progress made, a slow open would be checkpointed for ever.
         if is_checkpoint and self._done == stretch.start:
@@ -101,18 +105,8 @@ class StretchTracker(RestrictionTracker):
         return self._stretch, Stretch(cut, stretch.stop, work, stretch.work_to_stop, bookmark)
 
     @property
-    def _edges(self) -> list[int]:
-        return self._the_task.edges
-
-    @property
     def _part(self) -> Part:
-        return self._the_task.parts[self._done.part]
-
-    @property
-    def _the_task(self) -> Task:
-        if self._task is None:
-            raise ValueError("the task must be claimed before any of it")
-        return self._task
+        return self._parts[self._done.part]
 
     @property
     def _layout(self) -> Layout | None:
