@@ -162,7 +162,7 @@ class LineReader(Iterator[Line]):
         entered, block = self._run
         offset, line = block.end, block.next_line
         if left := length_hint(self._lines):
-            rest = block.slice(block.bounds(), block.records - left, block.records)
+            rest = block.slice(block.records - left, block.records)
             offset, line = rest.offset, rest.line
         return _Place(entered.source, entered.number, *_identity(entered.file), offset, line)
 

@@ -135,7 +135,8 @@ class SourceReader:
         options = self.options_for(source)
         if options.keep_header:
             name = redact(str(source.path))
-            if not options.skip_header_lines:
+            # A `TextFile` may say outright that it has no header, among others that do.
+            if not options.skip_header_lines and "skip_header_lines" not in dict(source.overrides):
                 raise ValueError(f"keep_header needs skip_header_lines above 0, also for {name}")
             if "header" in source.metadata:
                 raise ValueError(f"keep_header would overwrite metadata['header'] of {name}")
@@ -165,9 +166,9 @@ class SourceReader:
                 self._inline_room -= len(chunks[-1])
                 if self._inline_room < 0:
                     raise ValueError(
-                        f"{redact(os.fsdecode(name))}: open files travel inside the pipeline, which "
-                        f"has room for {MAX_INLINE_BYTES // MIB} MiB of them; put the data where "
-                        "the workers can read it, and pass its path"
+                        f"{redact(os.fsdecode(name))}: open files travel inside the pipeline, "
+                        f"which has room for {MAX_INLINE_BYTES // MIB} MiB of them; put the data "
+                        "where the workers can read it, and pass its path"
                     )
         overrides: dict[str, Any] = {}
         if is_text:  # It is already decoded and decompressed, whatever the options say.
@@ -199,7 +200,10 @@ def _is_record(given: object) -> bool:
 
 def gather(given: AnySource, options: Options, inline_limit: int | None = None) -> list[Source]:
     """Returns the sources of a reader that is being built, refusing what is plainly a mistake."""
-    sources = list(SourceReader(options, inline_limit).flatten(given))
+    reader = SourceReader(options, inline_limit)
+    sources = list(reader.flatten(given))
+    if options.keep_header and not any(reader.options_for(s).skip_header_lines for s in sources):
+        raise ValueError("keep_header needs skip_header_lines above 0")
     if not sources and not options.allow_empty_match:
         raise ValueError("source is empty; name some files, or pass allow_empty_match=True")
     for source in sources:

@@ -58,10 +58,12 @@ class _Records:
     with_filename: bool
 
     def __call__(self, batch: Batch, options: Options) -> Iterable[Any]:
-        records: Iterable[Any] = output.texts(batch, options)
+        records = output.texts(batch, options)
         if options.encoding is None and type(self.coder) is not coders.BytesCoder:
-            records = map(self.coder.decode, records)
-        return zip(repeat(batch.file.path), records) if self.with_filename else records
+            records = list(map(self.coder.decode, records))
+        if self.with_filename:
+            return output.Lazy(lambda: zip(repeat(batch.file.path), records))
+        return records
 
     def elements(self) -> engine.Elements:
         try:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import os
 import time
 
 import apache_beam as beam
@@ -12,7 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
 from beam_textstream.options import Options
-from beam_textstream.reader import planning
+from beam_textstream.reader import planning, survey
 from beam_textstream.reader.context import Context
 from beam_textstream.reader.matching import match
 from beam_textstream.reader.reading import Reader
@@ -71,6 +72,31 @@ def floor(count):
     return _run(
         lambda p: p | beam.Impulse() | beam.FlatMap(lambda _: itertools.repeat(line, count))
     )
+
+
+def last_position(path):
+    """Finds the highest offset and line number that a pipeline gives."""
+
+    def work():
+        (last,), _ = pipelines.run(
+            lambda p: (
+                p
+                | ReadFromTextStream(path, output="arrow")
+                | beam.Map(
+                    lambda batch: (
+                        batch["offset"][-1].as_py(),
+                        batch["line_number"][-1].as_py(),
+                        len(batch["text"][-1].as_py()),
+                    )
+                )
+                | beam.CombineGlobally(max).without_defaults()
+            )
+        )
+        offset, number, length = last
+        assert offset + length + 1 == os.path.getsize(path)
+        return {"lines": number, "offset": offset}
+
+    return _timed(work)
 
 
 def line_reader(source):
@@ -156,7 +182,7 @@ def stages(path, **options):
     began = time.perf_counter()
     plan = planning.plan(file, 0, context)
     pieces = list(plan.pieces())
-    summaries = [planning.survey.survey_piece(each, context) for each in pieces if len(pieces) > 1]
+    summaries = [survey.survey_piece(each, context) for each in pieces if len(pieces) > 1]
     parts = list(planning.cut(planning.complete(plan, summaries, context), context.options))
     seconds = time.perf_counter() - began
     lines = sum(s.item.block.records for part in parts for s in Reader([part], context).steps())

@@ -99,6 +99,12 @@ def test_the_header_reaches_every_range(read):
     assert [line.metadata for _, line in result.elements] == [{"header": '"a\nb",c\nd'}] * 2
 
 
+def test_a_file_may_have_no_header_among_others_that_do(put):
+    sources = [put("a", "h\n1\n"), TextFile(put("b", "2\n"), skip_header_lines=0)]
+    result = drive(sources, skip_header_lines=1, keep_header=True)
+    assert [line.metadata for _, line in result.elements] == [{"header": "h"}, {}]
+
+
 def test_each_file_can_have_its_own_format(put):
     sources = [
         TextFile(

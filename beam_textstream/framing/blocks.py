@@ -1,9 +1,10 @@
 """A run of whole records, and its text. The work on a block is done in C, not line by line."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from beam_textstream.framing.framer import Bounds
 _SLICE_FROM_BYTES = 400
 
 
-class Block(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Block:
     """Whole records as they lie in the decompressed file.
 
     A last record that has no delimiter is always a block of its own, with `lines` at 0.
@@ -27,6 +29,7 @@ class Block(NamedTuple):
     line: int | None  # The number of the first record, if it is known.
     records: int
     lines: int  # Numbered lines that end in the block.
+    _bounds: Bounds | None = dataclasses.field(default=None, init=False, compare=False)
 
     @property
     def end(self) -> int:
@@ -37,10 +40,13 @@ class Block(NamedTuple):
         return None if self.line is None else self.line + self.lines
 
     def bounds(self) -> Bounds:
-        return self.dialect.framer.bounds(self.data)
+        if self._bounds is None:
+            self._bounds = self.dialect.framer.bounds(self.data)
+        return self._bounds
 
-    def slice(self, bounds: Bounds, first: int, stop: int) -> "Block":
+    def slice(self, first: int, stop: int) -> "Block":
         """Returns the records from `first` up to `stop`, of which there must be at least one."""
+        bounds = self.bounds()
         start, lines_before = int(bounds.starts[first]), int(bounds.lines[first])
         return Block(
             self.dialect,
@@ -55,29 +61,29 @@ class Block(NamedTuple):
         """Returns the records that start before `offset`, which must include the first."""
         if offset >= self.end:
             return self
-        bounds = self.bounds()
-        return self.slice(bounds, 0, int(np.searchsorted(bounds.starts, offset - self.offset)))
+        return self.slice(0, int(np.searchsorted(self.bounds().starts, offset - self.offset)))
 
-    def partition(self, bounds: Bounds, singled: Iterable[int]) -> Iterator[tuple["Block", bool]]:
+    def partition(self, singled: Iterable[int]) -> Iterator[tuple["Block", bool]]:
         """Yields each singled-out record alone with True, and the runs between with False."""
         first = 0
         for index in singled:
             if index > first:
-                yield self.slice(bounds, first, index), False
-            yield self.slice(bounds, index, index + 1), True
+                yield self.slice(first, index), False
+            yield self.slice(index, index + 1), True
             first = index + 1
         if first < self.records:
-            yield self.slice(bounds, first, self.records), False
+            yield self.slice(first, self.records), False
 
     def offsets(self) -> list[int]:
         if self.records == 1:
             return [self.offset]
-        offsets: list[int] = (self.dialect.framer.starts(self.data) + self.offset).tolist()
+        starts = self._bounds.starts if self._bounds else self.dialect.framer.starts(self.data)
+        offsets: list[int] = (starts + self.offset).tolist()
         return offsets
 
     def line_numbers(self) -> Iterable[int | None]:
         if self.line is None:
-            return repeat(None, self.records)
+            return [None] * self.records
         if self.lines == self.records or self.records == 1:
             return range(self.line, self.line + self.records)
         numbers: list[int] = (self.bounds().lines[:-1] + self.line).tolist()
@@ -102,11 +108,11 @@ class Block(NamedTuple):
             return self._decode_each(keep_ends, errors)
         return list(_slices(whole, self.bounds(), keep_ends, width))
 
-    def raw_records(self, bounds: Bounds, keep_ends: bool) -> Iterator[bytes]:
-        return _slices(self.data, bounds, keep_ends, 1)
+    def raw_records(self, keep_ends: bool) -> Iterator[bytes]:
+        return _slices(self.data, self.bounds(), keep_ends, 1)
 
     def _decode_each(self, keep_ends: bool, errors: str) -> list[str]:
-        records = self.raw_records(self.bounds(), keep_ends)
+        records = self.raw_records(keep_ends)
         return list(map(str, records, repeat(str(self.dialect.encoding)), repeat(errors)))
 
     def _split(self, whole: Any) -> list[Any] | None:
@@ -129,16 +135,19 @@ class Block(NamedTuple):
 
 
 def _decode(data: bytes, encoding: str) -> str:
-    # Table-driven codecs are many times slower than ASCII, which often gives the same text.
-    if encoding != "utf-8" and _extends_ascii(encoding) and data.isascii():
-        return data.decode("ascii")
+    # A code page is decoded by table, ten times slower than Latin-1, which often agrees with it.
+    if encoding != "utf-8" and (span := _differs_from_latin_1(encoding)):
+        distances = np.frombuffer(data, np.uint8) - np.uint8(span.start)
+        if distances.min() >= len(span):
+            return data.decode("latin-1")
     return data.decode(encoding)
 
 
 @functools.cache
-def _extends_ascii(encoding: str) -> bool:
-    ascii_bytes = bytes(range(128))
-    return ascii_bytes.decode(encoding, "replace") == ascii_bytes.decode("ascii")
+def _differs_from_latin_1(encoding: str) -> range:
+    """Returns a range of bytes outside which the two agree, or nothing if that is no help."""
+    differing = [b for b in range(256) if bytes([b]).decode(encoding, "replace") != chr(b)]
+    return range(differing[0], differing[-1] + 1) if differing and differing[0] >= 128 else range(0)
 
 
 @functools.lru_cache(maxsize=256)

@@ -167,7 +167,7 @@ class Cutter:
             return
         bounds = block.bounds()
         overlong = np.flatnonzero(bounds.stops - bounds.starts > self._limit).tolist()
-        for part, is_overlong in block.partition(bounds, overlong):
+        for part, is_overlong in block.partition(overlong):
             if is_overlong:
                 yield Overlong(part.offset, part.line, part.data[: self._excerpt_bytes])
             else:

@@ -1,5 +1,6 @@
 """Turns batches into Arrow record batches, straight from the block's buffers."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,8 @@ def _transcoded(block: Block) -> tuple[Block, Bounds]:
         mark and dialect.encode(mark).decode(encoding)
         for mark in (dialect.delimiter, dialect.escapechar)
     )
-    block = block._replace(
+    block = dataclasses.replace(
+        block,
         dialect=dialect._replace(encoding="utf-8", delimiter=delimiter, escapechar=escapechar),
         data=block.data.decode(encoding).encode(),
     )

@@ -1,5 +1,6 @@
 """A file's decoded bytes, as a stream of chunks."""
 
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -64,31 +65,43 @@ class Lookahead(Iterator[bytes]):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._seen = b""
+        self._used = 0
         self._fault: Fault | None = None
 
     def __next__(self) -> bytes:
-        if self._seen:
-            chunk, self._seen = self._seen, b""
+        if chunk := self.read(sys.maxsize):
             return chunk
-        if self._fault is not None:
-            raise self._fault
-        return next(self._chunks)
+        raise StopIteration
 
-    def peek(self, count: int) -> bytes:
-        if len(self._seen) < count and self._fault is None:
-            seen, size = [self._seen] if self._seen else [], len(self._seen)
+    def read(self, limit: int) -> bytes:
+        """Returns between 1 and `limit` bytes, or none at the end."""
+        if self._used == len(self._seen):
+            if self._fault is not None:
+                raise self._fault
+            self._seen, self._used = next(self._chunks, b""), 0
+        data = self._seen[self._used : self._used + limit]
+        self._used += len(data)
+        return data
+
+    def fill(self, count: int) -> None:
+        size = len(self._seen) - self._used
+        if size < count and self._fault is None:
+            seen = [self._seen[self._used :]] if size else []
             try:
                 while size < count and (chunk := next(self._chunks, b"")):
                     seen.append(chunk)
                     size += len(chunk)
             except Fault as fault:
                 self._fault = fault
-            self._seen = b"".join(seen)
-        return self._seen[:count]
+            self._seen, self._used = b"".join(seen), 0
+
+    def peek(self, count: int) -> bytes:
+        self.fill(count)
+        return self._seen[self._used : self._used + count]
 
     def drop(self, count: int) -> None:
         """Moves past bytes that `peek` has returned."""
-        self._seen = self._seen[count:]
+        self._used += count
 
     def unread(self, data: bytes) -> None:
-        self._seen = data + self._seen
+        self._seen, self._used = data + self._seen[self._used :], 0

@@ -13,39 +13,47 @@ from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, port
 _T = TypeVar("_T")
 
 Shape = Callable[[Batch, Options], Iterable[Any]]
-"""Makes a batch into elements. It raises UnicodeDecodeError before it gives any."""
+"""Makes a batch into elements, which can be iterated over more than once.
+
+It raises UnicodeDecodeError at once, and not while they are iterated over.
+"""
 
 # Skips the Python-level `__new__` that a NamedTuple has.
 _new: Callable[..., Any] = tuple.__new__
+
+
+class Lazy(Iterable[_T]):
+    """Elements that are made one at a time, which spares the garbage collector a block of them."""
+
+    def __init__(self, iterate: Callable[[], Iterator[_T]]) -> None:
+        self._iterate = iterate
+
+    def __iter__(self) -> Iterator[_T]:
+        return self._iterate()
 
 
 def texts(batch: Batch, options: Options) -> list[Any]:
     return batch.block.texts(options.keep_ends, options.errors)
 
 
-def lines(batch: Batch, options: Options) -> Iterator[Line]:
-    fields = zip(
-        texts(batch, options),
-        repeat(batch.file.path),
-        *_positions(batch, options),
-        repeat(batch.metadata),
-    )
-    return map(_new, repeat(line_type(options)), fields)
+def lines(batch: Batch, options: Options) -> Iterable[Line]:
+    columns = (texts(batch, options), repeat(batch.file.path), *_positions(batch, options))
+    return _records(line_type(options), *columns, repeat(batch.metadata))
 
 
-def keyed_lines(batch: Batch, options: Options) -> Iterator[tuple[str, Line]]:
-    return zip(repeat(batch.file.key), lines(batch, options))
+def keyed_lines(batch: Batch, options: Options) -> Iterable[tuple[str, Line]]:
+    values = lines(batch, options)
+    return Lazy(lambda: zip(repeat(batch.file.key), values))
 
 
-def rows(batch: Batch, options: Options) -> Iterator[LineRow]:
-    fields = zip(
-        repeat(batch.file.key),
-        texts(batch, options),
-        repeat(batch.file.path),
-        *_positions(batch, options),
-        repeat(portable_metadata(batch.metadata)),
-    )
-    return map(_new, repeat(row_type(options)), fields)
+def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
+    columns = (texts(batch, options), repeat(batch.file.path), *_positions(batch, options))
+    metadata = portable_metadata(batch.metadata)
+    return _records(row_type(options), repeat(batch.file.key), *columns, repeat(metadata))
+
+
+def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
+    return Lazy(lambda: map(_new, repeat(record_type), zip(*columns, strict=False)))
 
 
 def line_type(options: Options) -> type:
@@ -73,8 +81,8 @@ def shaped(
         if encoding is None:  # A coder of the user's raised it.
             raise
 
-    bounds, errors = block.bounds(), {}
-    for index, record in enumerate(block.raw_records(bounds, options.keep_ends)):
+    errors = {}
+    for index, record in enumerate(block.raw_records(options.keep_ends)):
         try:
             record.decode(encoding)
         except UnicodeDecodeError as error:
@@ -84,7 +92,7 @@ def shaped(
         undecodable(item, run, next(errors_in_order))
         if is_bad
         else (run, shape(item._replace(block=run), options))
-        for run, is_bad in block.partition(bounds, errors)
+        for run, is_bad in block.partition(errors)
     ]
 
 

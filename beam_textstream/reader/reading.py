@@ -26,6 +26,7 @@ from beam_textstream.storage.cursor import Cursor
 from beam_textstream.storage.readahead import Extent, ReadAhead
 
 _NO_STOP = Position(2**63)
+_ARROW_BYTES = 4 * STEP_BYTES
 
 
 class Step(NamedTuple):
@@ -68,7 +69,7 @@ class Reader:
         bookmark: Mark | None = None,
         stop: Callable[[], Position] = lambda: _NO_STOP,
     ) -> None:
-        self.block_bytes = STEP_BYTES
+        self.block_bytes = _ARROW_BYTES if context.options.output == "arrow" else STEP_BYTES
         self._context = context
         self._stop = stop
         self._limited_to: Position | None = None
@@ -153,17 +154,19 @@ class Reader:
         chunks = decoding.decode(source, layout.codec, first.entry, self._context.counters)
         if layout.codec is not None and len(points) > 1:
             chunks = decoding.verify(chunks, points, CODECS[layout.codec])
-        return decoding.skip(chain([first.lead], chunks), mark.offset - first.mark.offset)
+        return decoding.skip(
+            chain(filter(None, [first.lead]), chunks), mark.offset - first.mark.offset
+        )
 
     def _cut(
         self, chunks: Iterator[bytes], cutter: Cutter, leg: _Leg, layout: Layout
     ) -> Iterator[Block | Overlong | Unfinished]:
-        chunk, used = b"", 0
+        stream = decoding.Lookahead(chunks)
         while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
-            if used == len(chunk):
-                chunk, used = next(chunks, b""), 0
-            piece = chunk[used : used + self.block_bytes]
-            used += len(piece)
+            if self.block_bytes > STEP_BYTES:  # Gather several chunks, but none past the stop.
+                left = self.block_bytes if stop is None else stop - cutter.frontier
+                stream.fill(min(self.block_bytes, left))
+            piece = stream.read(self.block_bytes)
             for item in cutter.feed(piece) if piece else cutter.finish():
                 if stop is not None and item.offset >= stop:
                     return

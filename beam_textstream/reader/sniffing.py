@@ -148,7 +148,7 @@ def _read_header(
                 raise _header_too_long(limit, options)
             if not isinstance(item, Block):
                 raise Fault("corrupt", "a quote in the header is never closed; check quotechar")
-            block = item if item.records <= left else item.slice(item.bounds(), 0, left)
+            block = item if item.records <= left else item.slice(0, left)
             body, left = Mark(block.end, block.next_line), left - block.records
             if options.keep_header:
                 if block.end - first.offset > MAX_HEADER_BYTES:

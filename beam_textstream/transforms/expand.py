@@ -35,9 +35,9 @@ class ExpandFn(beam.DoFn):
 
     def process(self, item: Any) -> Iterable[Any]:
         runs = shaped(item, self._options, self._shape)
-        # Beam goes through a list faster than through a generator. No other iterator may be
-        # returned: its runtime type checks would use it up, and the lines would be lost.
-        if len(runs) == 1 and not isinstance(runs[0], Problem) and isinstance(runs[0][1], list):
+        # Returning spares a generator's frame per line. What is returned must be iterable twice:
+        # Beam's runtime type checks would use an iterator up, and the lines would be lost.
+        if len(runs) == 1 and not isinstance(runs[0], Problem):
             count("lines", runs[0][0].records)
             return runs[0][1]
         return self._elements(runs)
