@@ -77,21 +77,14 @@ def floor(count):
 def last_position(path):
     """Finds the highest offset and line number that a pipeline gives."""
 
+    def last_row(batch):
+        (row,) = batch.slice(len(batch) - 1).to_pylist()
+        return row["offset"], row["line_number"], len(row["text"])
+
     def work():
-        (last,), _ = pipelines.run(
-            lambda p: (
-                p
-                | ReadFromTextStream(path, output="arrow")
-                | beam.Map(
-                    lambda batch: (
-                        batch["offset"][-1].as_py(),
-                        batch["line_number"][-1].as_py(),
-                        len(batch["text"][-1].as_py()),
-                    )
-                )
-                | beam.CombineGlobally(max).without_defaults()
-            )
-        )
+        read = ReadFromTextStream(path, output="arrow")
+        highest = beam.CombineGlobally(max).without_defaults()
+        (last,), _ = pipelines.run(lambda p: p | read | beam.Map(last_row) | highest)
         offset, number, length = last
         assert offset + length + 1 == os.path.getsize(path)
         return {"lines": number, "offset": offset}

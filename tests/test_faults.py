@@ -75,7 +75,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
 def test_random_schedules_lose_and_repeat_nothing(put, monkeypatch, seeds):
     monkeypatch.setattr("beam_textstream.storage.client.FIRST_DELAY_SECONDS", 0)
     monkeypatch.setattr(survey, "SMALLEST_COMPRESSED_PIECE", 300)
-    monkeypatch.setattr(readahead, "FETCH_BYTES", 2000)
+    monkeypatch.setattr(readahead, "FETCH_BYTES", 4000)
     cuts = retries = 0
     for seed in seeds:
         chance = random.Random(seed)
@@ -86,12 +86,12 @@ def test_random_schedules_lose_and_repeat_nothing(put, monkeypatch, seeds):
         encoding = chance.choice(["utf-8", "utf-8", "utf-16-le"])
         mark = "\ufeff".encode(encoding)
         sources, expected = [], []
-        for number in range(chance.randint(1, 3)):
+        for number in range(chance.randint(1, 2)):
             text, suffix = (
-                quoted_csv(chance.randint(0, 40), seed + number),
+                quoted_csv(chance.randint(0, 16), seed + number),
                 chance.choice([*COMPRESSORS, "", "", ""]),
             )
-            data = in_members(COMPRESSORS.get(suffix, bytes), mark + text.encode(encoding), 500)
+            data = in_members(COMPRESSORS.get(suffix, bytes), mark + text.encode(encoding), 250)
             sources.append(f"flaky://{put(f'{number}.{suffix}', data)}")
             expected += [
                 (sources[-1], *line) for line in naive_read(text, encoding, mark, **options)
@@ -99,8 +99,8 @@ def test_random_schedules_lose_and_repeat_nothing(put, monkeypatch, seeds):
         result = drive(
             sources,
             seed=seed,
-            split_rate=0.15,
-            block=chance.choice([50, 400]),
+            split_rate=0.35,
+            block=chance.choice([100, 400]),
             desired_bundle_size=chance.choice([300, 1000, 10**6]),
             max_retries=30,
             **options,

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
@@ -107,8 +107,19 @@ class HttpStore(Store):
         )
 
     def _read_chunk(self, response: Any) -> bytes:
-        chunk: bytes = sync(self._fs.loop, response.content.readany)
+        chunk: bytes = sync(self._fs.loop, _next_chunk, response.content)
         return chunk
+
+
+async def _next_chunk(body: Any) -> Any:
+    try:
+        return await body.readany()
+    except aiohttp.ClientError:
+        # aiohttp raises ahead of the bytes that did arrive, and has no public way to them.
+        with suppress(Exception):
+            if arrived := body._read_nowait(-1):
+                return arrived
+        raise
 
 
 def _version(response: Any) -> str | None:
