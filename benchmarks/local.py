@@ -27,21 +27,17 @@ def core(bench):
     bench.add("bad lines", jobs.ours, data.text("bad", size)[0], dead_letters=True)
 
     bench.add("arrow", jobs.ours, plain, output="arrow", lines=lines)
-    bench.add("arrow, no line numbers", jobs.ours, plain, output="arrow", line_numbers=False)
-    bench.add("arrow, no Beam", jobs.arrow_alone, plain, lines=lines)
-    for label, job in {
-        "Polars": jobs.polars_lines,
-        "Daft": jobs.daft_lines,
-        "Dask": jobs.dask_lines,
-    }.items():
-        bench.add(label, job, plain, lines=lines)
-    bench.add("LineReader", jobs.line_reader, plain, lines=lines)
-    bench.add("smart_open", jobs.smart_open_lines, [plain], lines=lines)
-    bench.add("empty pipeline", jobs.floor, 0)
-    bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10)
+    aside = {"most_repeats": 1}
+    bench.add("arrow, no Beam", jobs.arrow_alone, plain, lines=lines, **aside)
+    peers = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
+    for label, job in {**peers, "LineReader": jobs.line_reader}.items():
+        bench.add(label, job, plain, lines=lines, **aside)
+    bench.add("smart_open", jobs.smart_open_lines, [plain], lines=lines, **aside)
+    bench.add("empty pipeline", jobs.floor, 0, **aside)
+    bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10, **aside)
     rows = bench.run()
 
-    for label in ("text", "drop-in", "arrow", "arrow, no line numbers"):
+    for label in ("text", "drop-in", "arrow"):
         bench.ratio(label, "ReadFromText")
     bench.ratio("text", "floor")
     bench.ratio("keyed", "ReadFromTextWithFilename")
