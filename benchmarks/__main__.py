@@ -5,11 +5,12 @@ from benchmarks.compressed import compressed
 from benchmarks.local import core, shapes
 from benchmarks.measure import Bench
 from benchmarks.scale import rebalancing, scale
-from benchmarks.stores import stores
+from benchmarks.stores import one_object, stores
 from tests.support.offline import stay_offline
 
 GROUPS = {
-    each.__name__: each for each in (core, shapes, stores, compressed, scale, rebalancing, chart)
+    each.__name__: each
+    for each in (core, shapes, stores, one_object, compressed, scale, rebalancing, chart)
 }
 
 if __name__ == "__main__":

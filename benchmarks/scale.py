@@ -4,19 +4,18 @@ from benchmarks import data, jobs, skew
 
 
 def scale(bench):
-    """One run of each, as they are long."""
-    inputs = {
-        **{f"{mb} MB": data.text(megabytes=mb * bench.scale) for mb in (1000, 10_000)},
-        **{f"{n} files": data.small_files(int(n * bench.scale)) for n in (20_000, 200_000)},
-    }
+    """One run of each, as they are long. The 10 GB file is read as Arrow, to be quick."""
+    for megabytes in (400, 4000):
+        path, lines = data.text(megabytes=megabytes * bench.scale)
+        bench.add(f"keyed, {megabytes} MB", jobs.ours, path, lines=lines, most_repeats=1)
+    for megabytes in (1000, 10_000):
+        path, lines = data.text(megabytes=megabytes * bench.scale)
+        bench.add(f"arrow, {megabytes} MB", jobs.last_position, path, lines=lines, most_repeats=1)
+    for count in (20_000, 200_000):
+        pattern, lines = data.small_files(int(count * bench.scale))
+        bench.add(f"keyed, {count} files", jobs.ours, pattern, lines=lines, most_repeats=1)
     bench.add("empty pipeline", jobs.floor, 0, most_repeats=1)
-    for label, (source, lines) in inputs.items():
-        bench.add(label, jobs.ours, source, lines=lines, most_repeats=1)
-    path, lines = inputs["10000 MB"]
-    bench.add("10000 MB, arrow", jobs.last_position, path, lines=lines, most_repeats=1)
-    bench.say("the last line's offset", bench.run()["10000 MB, arrow"]["offset"])
-    bench.ratio("10000 MB", "1000 MB", 10)
-    bench.ratio("200000 files", "20000 files", 10)
+    bench.say("the last line's offset", bench.run()["arrow, 10000 MB"]["offset"])
 
 
 def rebalancing(bench):

@@ -71,7 +71,12 @@ def _small_objects(bench, bucket, name):
 def stores(bench):
     with buckets.s3(servers.minio, _proxy_process) as bucket:
         _small_objects(bench, bucket, "S3")
+    with buckets.gcs(servers.fake_gcs, _proxy_process) as bucket:
+        _small_objects(bench, bucket, "GCS")
 
+
+def one_object(bench):
+    with buckets.s3(servers.minio, _proxy_process) as bucket:
         path, lines = data.text(megabytes=400 * bench.scale)
         url = bucket.put("big.txt", Path(path).read_bytes())
         how = {"cores": 0, "probe": bucket.proxy.drain, "lines": lines}
@@ -83,6 +88,3 @@ def stores(bench):
         for label in ("one object, text", "one object, keyed"):
             fetched = rows[label]["bytes_sent"] / Path(path).stat().st_size
             bench.say(label, f"{rows[label]['requests']} requests, {fetched:.4f}x the bytes")
-
-    with buckets.gcs(servers.fake_gcs, _proxy_process) as bucket:
-        _small_objects(bench, bucket, "GCS")

@@ -104,6 +104,8 @@ def _stretches(
                         position = offset
     except (RuntimeError, ValueError, OSError) as error:
         _LOGGER.debug("rapidgzip stopped: %s", error)
+    finally:
+        dressed.close()  # rapidgzip keeps hold of the object, which would keep every segment.
 
 
 def _take(held: deque[bytes], count: int) -> list[bytes]:

@@ -25,7 +25,9 @@ from beam_textstream.storage.store import (
     split_bucket,
 )
 
-_CHUNK_BYTES = 64 * 1024  # A time-out loses the chunk that was under way.
+# A time-out loses the chunk under way. But each chunk waits its turn for the interpreter, which
+# is busy with lines, so a big range must come in big chunks to keep ahead.
+_SMALLEST_CHUNK, _CHUNKS_PER_REQUEST = 64 * 1024, 4
 _CONNECTION_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -77,7 +79,8 @@ class S3Store(Store):
         with closing(response["Body"]) as body:
             if response["ETag"].strip('"') != str(stat.version).strip('"'):
                 raise changed()
-            yield from iter(lambda: body.read(_CHUNK_BYTES), b"")
+            chunk_bytes = max(_SMALLEST_CHUNK, (stop - start) // _CHUNKS_PER_REQUEST)
+            yield from iter(lambda: body.read(chunk_bytes), b"")
 
     def write(self, path: str, data: bytes) -> None:
         _, bucket, key = split_bucket(path)
