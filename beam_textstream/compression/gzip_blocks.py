@@ -11,7 +11,6 @@ to the ordinary inflater, which takes over from the last block.
 import io
 import logging
 import struct
-import zlib
 from collections import deque
 from collections.abc import Generator, Iterator
 
@@ -19,6 +18,7 @@ from beam_textstream.compression.codec import STEP_BYTES, Entry, Source
 from beam_textstream.compression.inflate import (
     INFLATE_ERRORS,
     WINDOW_BYTES,
+    pack_window,
     raw_inflater,
     realign,
 )
@@ -30,6 +30,8 @@ _TRIAL_BYTES = 256 * 1024
 # rapidgzip works in chunks of stored bytes, and spends about a millisecond on each.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 16 * 1024, 2 * 1024 * 1024
 _CHUNKS_PER_SEGMENT = 16
+# A chunk runs on to the end of a block, and is thrown away if the segment ends before that.
+_BLOCK_BYTES = 128 * 1024
 
 
 def inflate_most(source: Source, spacing: int) -> Generator[bytes | Entry, None, Entry]:
@@ -43,19 +45,26 @@ def inflate_most(source: Source, spacing: int) -> Generator[bytes | Entry, None,
     if ratio is None:
         return entry
     chunk_bytes = max(_SMALLEST_CHUNK, min(int(2 * spacing / ratio), _LARGEST_CHUNK))
-    while True:
-        first = entry
-        wanted = max(chunk_bytes * _CHUNKS_PER_SEGMENT, 4 * _TRIAL_BYTES)
-        segment = source.peek(wanted)
-        for chunks, bit in _stretches(segment, first.bit, window, chunk_bytes):
-            for chunk in chunks:
-                window = (window + chunk[-WINDOW_BYTES:])[-WINDOW_BYTES:]
-                yield chunk
-            entry = Entry(bit, zlib.compress(window, 1))
-            source.seek(entry.byte)
-            yield entry
-        if entry.byte < first.byte + wanted // 2:
-            return entry
+    wanted = max(chunk_bytes * _CHUNKS_PER_SEGMENT, 4 * _TRIAL_BYTES) + _BLOCK_BYTES
+    # One buffer serves every segment: fresh memory costs more than filling it, and rapidgzip
+    # never lets go of an object that it was given.
+    with io.BytesIO() as segment:
+        while first_byte := source.peek(1):
+            first = entry
+            shift = _fill(segment, source, first.bit, window, wanted)
+            for chunks, bit in _stretches(segment, 1 + len(window), chunk_bytes):
+                for chunk in chunks:
+                    window = (window + chunk[-WINDOW_BYTES:])[-WINDOW_BYTES:]
+                    yield chunk
+                entry = Entry(bit + shift, pack_window(window))
+                yield entry
+            segment.seek(entry.byte - shift // 8)
+            unused = segment.read()
+            # The segment spells its first byte differently.
+            source.unread(unused if entry.byte > first.byte else first_byte + unused[1:])
+            if entry.byte < first.byte + wanted // 2:
+                break
+    return entry
 
 
 def _ratio_unless_short(stored: bytes) -> float | None:
@@ -74,38 +83,49 @@ def _ratio_unless_short(stored: bytes) -> float | None:
     return decoded / fed if decoded < limit or fed > 32 * 1024 else float("inf")
 
 
+def _fill(segment: io.BytesIO, source: Source, first_bit: int, window: bytes, count: int) -> int:
+    """Makes the next `count` stored bytes into a gzip file whose output starts with the window.
+
+    Returns:
+        What to add to a bit's place in the segment to get its place in the real file.
+    """
+    # The extra byte spoils the member's CRC and length, so that rapidgzip stops at its end.
+    preamble = b"\0" + window
+    stored_block = struct.pack("<BHH", 0, len(preamble), len(preamble) ^ 0xFFFF) + preamble
+    segment.seek(0)
+    segment.write(_HEADER + stored_block + realign(source.take(1)[0], first_bit % 8))
+    stop = source.position + count
+    while source.position < stop and (data := source.read(stop - source.position)):
+        segment.write(data)
+    shift = 8 * (source.position - segment.truncate())
+    segment.seek(0)
+    return shift
+
+
 def _stretches(
-    segment: bytes, first_bit: int, window: bytes, chunk_bytes: int
+    segment: io.BytesIO, preamble_bytes: int, chunk_bytes: int
 ) -> Iterator[tuple[list[bytes], int]]:
-    """Yields decoded stretches, each with the bit in the file of the block that follows it."""
+    """Yields decoded stretches, each with the bit in the segment of the block that follows it."""
     try:
         import rapidgzip
     except ImportError:
         _LOGGER.warning("rapidgzip is not installed, so gzip files split only between members")
         return
 
-    # The extra byte spoils the member's CRC and length, so that rapidgzip stops at its end.
-    preamble = b"\0" + window
-    stored_block = struct.pack("<BHH", 0, len(preamble), len(preamble) ^ 0xFFFF) + preamble
-    front = _HEADER + stored_block + realign(segment[0], first_bit % 8)
-    shift = 8 * (first_bit // 8 - len(front) + 1)
-    dressed = io.BytesIO(b"".join([front, memoryview(segment)[1:]]))
     try:
-        with rapidgzip.RapidgzipFile(dressed, parallelization=1, chunk_size=chunk_bytes) as file:
-            position = end = len(file.read(len(preamble)))
+        with rapidgzip.RapidgzipFile(segment, parallelization=1, chunk_size=chunk_bytes) as file:
+            position = end = len(file.read(preamble_bytes))
             held: deque[bytes] = deque()
             # A block is listed only once something after it has been read.
             while chunk := file.read(min(chunk_bytes, STEP_BYTES)):
                 held.append(chunk)
                 end += len(chunk)
                 for bit, offset in sorted(file.available_block_offsets().items()):
-                    if position < offset < end and bit + shift > first_bit:
-                        yield _take(held, offset - position), bit + shift
+                    if position < offset < end:
+                        yield _take(held, offset - position), bit
                         position = offset
     except (RuntimeError, ValueError, OSError) as error:
         _LOGGER.debug("rapidgzip stopped: %s", error)
-    finally:
-        dressed.close()  # rapidgzip keeps hold of the object, which would keep every segment.
 
 
 def _take(held: deque[bytes], count: int) -> list[bytes]:

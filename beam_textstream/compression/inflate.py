@@ -39,17 +39,19 @@ class ZlibInflater:
 
 raw_inflater: Callable[[bytes], Decompressor]
 crc32: Callable[[bytes, int], int]
+pack_window: Callable[[bytes], bytes]
 INFLATE_ERRORS: tuple[type[Exception], ...]
 try:
     from isal import igzip_lib, isal_zlib
 except ImportError:
-    raw_inflater, crc32, INFLATE_ERRORS = ZlibInflater, zlib.crc32, (zlib.error,)
+    raw_inflater, crc32, pack_window = ZlibInflater, zlib.crc32, zlib.compress
+    INFLATE_ERRORS = (zlib.error,)
 else:
 
     def _isal_inflater(window: bytes) -> Decompressor:
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE, zdict=window)
 
-    raw_inflater, crc32 = _isal_inflater, isal_zlib.crc32
+    raw_inflater, crc32, pack_window = _isal_inflater, isal_zlib.crc32, isal_zlib.compress
     INFLATE_ERRORS = (zlib.error, cast(type[Exception], igzip_lib.IsalError))
 
 
