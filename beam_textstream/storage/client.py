@@ -3,7 +3,7 @@
 import random
 import threading
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext
 from typing import TypeVar
 
@@ -67,11 +67,17 @@ class Storage:
     def write(self, path: str, data: bytes) -> None:
         self._call(path, lambda store: store.write(path, data))
 
-    def read(self, stat: Stat, start: int, stop: int, cancel: threading.Event = _NEVER) -> bytes:
+    def read(self, stat: Stat, start: int, stop: int) -> bytes:
         """Returns exactly that range of that version, resuming at the byte after a fault."""
+        return b"".join(self.read_chunks(stat, start, stop))
+
+    def read_chunks(
+        self, stat: Stat, start: int, stop: int, cancel: threading.Event = _NEVER
+    ) -> Sequence[bytes]:
+        """Like `read`, but leaves the bytes as they arrived, which spares a big range a copy."""
         if stat.data is not None:
             self._counters.add("bytes_stored", stop - start)
-            return stat.data[start:stop]
+            return [stat.data[start:stop]]
         store = self.store(stat.path)
         chunks: list[bytes] = []
         failures = 0
@@ -91,12 +97,12 @@ class Storage:
                             start, failures = start + len(chunk), 0
                             self._counters.add("bytes_stored", len(chunk))
                 if start == stop:
-                    return b"".join(chunks)
+                    return chunks
                 if start == before:
                     raise EOFError("the response ended early")
             except Exception as error:
                 if start == stop and chunks and store.judge(error) is Verdict.PASSING:
-                    return b"".join(chunks)
+                    return chunks
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, cancel)
 

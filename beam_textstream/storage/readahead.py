@@ -6,7 +6,7 @@ never changes a result.
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Extent(NamedTuple):
 
 class _Fetch(NamedTuple):
     extent: Extent
-    future: Future[bytes] | None = None  # None for a file that is quicker to read on demand.
+    future: Future[Sequence[bytes]] | None = None  # None if it is quicker to read on demand.
     cancel: threading.Event | None = None
 
 
@@ -95,6 +95,7 @@ class ReadAhead:
         self._pool.close()
 
     def _take(self, number: int, position: int) -> bytes | None:
+        """Returns planned bytes from a position on. A fetch is kept until the reader is past it."""
         while True:
             self._top_up()
             if not self._fetches:
@@ -102,12 +103,10 @@ class ReadAhead:
             extent = self._fetches[0].extent
             if (number, position) < (extent.number, extent.start):
                 return None
-            fetch = self._fetches.popleft()
-            try:
-                if fetch.future and extent.number == number and position < max(extent.stop, 1):
-                    return fetch.future.result()[position - extent.start :]
-            finally:
-                self._forget(fetch)
+            future = self._fetches[0].future
+            if future and extent.number == number and position < max(extent.stop, 1):
+                return _chunk_from(future.result(), position - extent.start)
+            self._forget(self._fetches.popleft())
 
     def _top_up(self) -> None:
         most = _FETCHES_PER_THREAD * self._storage.threads
@@ -120,7 +119,7 @@ class ReadAhead:
                 self._fetches.append(_Fetch(extent))
                 continue
             cancel = threading.Event()
-            read = partial(self._storage.read, extent.stat, extent.start, extent.stop, cancel)
+            read = partial(self._storage.read_chunks, *extent[1:], cancel)
             self._fetches.append(_Fetch(extent, self._pool.submit(read), cancel))
             self._held_bytes += extent.stop - extent.start
 
@@ -153,3 +152,11 @@ class ReadAhead:
         if self._stream is not None:
             self._stream.close()
             self._stream = None
+
+
+def _chunk_from(chunks: Sequence[bytes], offset: int) -> bytes:
+    for chunk in chunks:
+        if offset < len(chunk):
+            return chunk[offset:]
+        offset -= len(chunk)
+    return b""
