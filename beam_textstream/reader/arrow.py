@@ -1,11 +1,13 @@
 """Turns batches into Arrow record batches, straight from the block's buffers."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.framer import Bounds
 from beam_textstream.options import Options
@@ -39,21 +41,29 @@ _SCHEMAS = [
 def record_batches(batch: Batch, options: Options) -> list[pa.RecordBatch]:
     block, count = batch.block, batch.block.records
     bounds = block.bounds()
-    offsets = numbers = pa.nulls(count, pa.int64())
-    if has_offsets(batch, options):
-        offsets = _array(pa.int64(), bounds.starts.astype(np.int64, copy=False) + block.offset)
-    if options.line_numbers and block.line is not None:
-        numbers = _array(pa.int64(), bounds.lines[:-1].astype(np.int64, copy=False) + block.line)
-    zeros = np.zeros(count, np.int32)
-    columns = [
-        _lookup(zeros, [batch.file.key]),
-        _text_column(batch, bounds, options),
-        _lookup(zeros, [batch.file.path]),
-        offsets,
-        numbers,
-        _metadata_column(portable_metadata(batch.metadata), count),
-    ]
+    first_offset = block.offset if has_offsets(batch, options) else None
+    offsets = _shifted(bounds.starts, first_offset)
+    numbers = _shifted(bounds.lines[:-1], block.line if options.line_numbers else None)
+    entries = tuple(portable_metadata(batch.metadata).items())
+    per_file = _per_file_columns(batch.file.key, batch.file.path, entries, 1 << count.bit_length())
+    key, path, metadata = (column.slice(0, count) for column in per_file)
+    columns = [key, _text_column(batch, bounds, options), path, offsets, numbers, metadata]
     return [pa.RecordBatch.from_arrays(columns, schema=arrow_schema(options.encoding))]
+
+
+def _shifted(numbers: Indexes, base: int | None) -> pa.Array:
+    if base is None:
+        return pa.nulls(len(numbers), pa.int64())
+    return _array(pa.int64(), numbers.astype(np.int64, copy=False) + base)
+
+
+@functools.lru_cache(maxsize=2)
+def _per_file_columns(
+    key: str, path: str, metadata: tuple[tuple[str, str], ...], count: int
+) -> tuple[pa.Array, ...]:
+    """`count` is rounded up, so that a file's batches share these."""
+    zeros = np.zeros(count, np.int32)
+    return _lookup(zeros, [key]), _lookup(zeros, [path]), _metadata_column(dict(metadata), count)
 
 
 def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
