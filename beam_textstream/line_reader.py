@@ -5,6 +5,7 @@ import json
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
+from itertools import compress, repeat
 from operator import length_hint
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -50,6 +51,15 @@ class _Entered(NamedTuple):
     file: File
 
 
+class _Run(NamedTuple):
+    """The block whose lines are being handed out."""
+
+    entered: _Entered
+    block: Block
+    lines: Iterator[Line]
+    countdown: Iterator[bool]  # Loses an item with each line, and knows how many it has left.
+
+
 class LineReader(Iterator[Line]):
     """Iterates over the `Line`s of some sources, in order, and can resume where it left off.
 
@@ -76,7 +86,7 @@ class LineReader(Iterator[Line]):
         self._sources = gather(source, self._options)
         self._shard = shard
         self._digests: dict[str, str] = {}
-        self._runs: Generator[tuple[_Entered, Block, Iterator[Line]], None, None] | None = None
+        self._runs: Generator[_Run, None, None] | None = None
         self._restart(None)
 
     def __next__(self) -> Line:
@@ -136,7 +146,7 @@ class LineReader(Iterator[Line]):
             self._runs.close()
         self._runs = None
         self._start = place
-        self._run: tuple[_Entered, Block] | None = None
+        self._run: _Run | None = None
         self._lines: Iterator[Line] = iter(())
         self._is_closed = False
 
@@ -146,8 +156,8 @@ class LineReader(Iterator[Line]):
         if self._runs is None:
             self._runs = self._read(self._start)
         try:
-            entered, block, lines = next(self._runs)
-            self._run, self._lines = (entered, block), lines
+            run = next(self._runs)
+            self._run, self._lines = run, run.lines
         except StopIteration:
             raise
         except BaseException:
@@ -159,16 +169,14 @@ class LineReader(Iterator[Line]):
     def _place(self) -> _Place | None:
         if self._run is None:
             return self._start
-        entered, block = self._run
+        entered, block, _, countdown = self._run
         offset, line = block.end, block.next_line
-        if left := length_hint(self._lines):
+        if left := length_hint(countdown):
             rest = block.slice(block.records - left, block.records)
             offset, line = rest.offset, rest.line
         return _Place(entered.source, entered.number, *_identity(entered.file), offset, line)
 
-    def _read(
-        self, place: _Place | None
-    ) -> Generator[tuple[_Entered, Block, Iterator[Line]], None, None]:
+    def _read(self, place: _Place | None) -> Generator[_Run, None, None]:
         context = Context(self._options)
         entered: deque[_Entered] = deque()
 
@@ -186,7 +194,9 @@ class LineReader(Iterator[Line]):
                 for run in output.shaped(step.item, self._options, output.lines):
                     if isinstance(run, Problem):
                         raise run.to_error()
-                    yield entered[0], run[0], iter(list(run[1]))
+                    block, lines = run
+                    countdown = repeat(True, block.records)
+                    yield _Run(entered[0], block, compress(lines, countdown), countdown)
 
     def _files(self, place: _Place | None, context: Context) -> Iterator[tuple[int, int, File]]:
         """Yields this shard's files from `place` on, with their source's index and their own."""
@@ -198,7 +208,7 @@ class LineReader(Iterator[Line]):
                     if _identity(file)[0] != sought.path:
                         continue
                     if file.fault is not None:
-                        raise Problem(file, None, file.fault.kind, file.fault.reason).to_error()
+                        raise Problem.of(file, file.fault).to_error()
                     if _identity(file)[1:] != (sought.size, sought.version):
                         raise _refusal(sought, "changed", "has changed")
                     sought = None

@@ -84,7 +84,7 @@ def _keep_survey(plan: Plan, context: Context, bar: Any) -> str:
     try:
         points = survey.join(file, layout, plan.piece_bytes, summaries, context)
     except Fault as fault:
-        raise Problem(file, layout, fault.kind, fault.reason).to_error() from None
+        raise Problem.of(file, fault).to_error() from None
     bar.update(0 if summaries else file.stat.size)
     try:
         index.save(file, layout, points, context)
@@ -107,7 +107,7 @@ def _plans(files: Iterable[File], job_bytes: int, context: Context) -> Iterator[
     )
     for each in plans:
         if each.fault is not None:
-            raise Problem(each.file, None, each.fault.kind, each.fault.reason).to_error()
+            raise Problem.of(each.file, each.fault).to_error()
         yield each
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from beam_textstream.errors import FailureKind, UnreadableError
+from beam_textstream.errors import FailureKind, Fault, UnreadableError
 from beam_textstream.framing import encodings
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import EXCERPT_BYTES, Overlong
@@ -20,6 +20,10 @@ class Problem(NamedTuple):
     offset: int | None = None
     line: int | None = None
     data: bytes | None = None
+
+    @classmethod
+    def of(cls, file: File, fault: Fault, layout: Layout | None = None) -> "Problem":
+        return cls(file, layout, fault.kind, fault.reason)
 
     def to_error(self) -> UnreadableError:
         path = redact_signature(self.file.path)

@@ -83,7 +83,7 @@ class MatchFn(StorageFn):
             _report_lineage(source)
             for file in files:
                 if file.fault is not None and not self._options.dead_letters:
-                    raise Problem(file, None, file.fault.kind, file.fault.reason).to_error()
+                    raise Problem.of(file, file.fault).to_error()
                 yield from self._add(File(file.stat, file.source, timestamp, file.fault), window)
         self._report()
 
