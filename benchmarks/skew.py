@@ -65,8 +65,8 @@ def run(path, count, is_dynamic):
         reader, expander = ReadBlocksFn(options, "skew"), ExpandFn(options, keyed_lines)
         task, tracker = scheduler.next_work(None)
         while task:
-            for batch in reader.process(task, tracker):
-                for _, line in expander.process(batch):
+            for claimed in reader.process(task, tracker):
+                for _, line in expander.process(claimed):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.
                         time.sleep(_CALL_SECONDS * (20 if line.line_number > 0.9 * count else 1))

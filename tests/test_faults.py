@@ -57,7 +57,8 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     lines = [line for each in stretches for _, line in run_stretch(task, each, options)[0]]
     assert [(line.text, line.offset, line.line_number) for line in lines] == naive_read(text)
     # A runner may also forget the splits, and give the whole to the same DoFn again.
-    blocks = [batch.block.data for batch in reader.process(task, StretchTracker(task.whole()))]
+    again = reader.process(task, StretchTracker(task.whole()))
+    blocks = [batch.block.data for claimed in again for batch in claimed.items]
     assert b"".join(blocks) == text.encode()
 
 

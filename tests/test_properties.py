@@ -205,3 +205,26 @@ def test_a_pack_of_mixed_files_at_any_cut(texts, cut, chance):
         result = drive(folder, **{**cut, "desired_bundle_size": 10**6})
     assert len(result.tasks) == 1
     assert result.positions == [line for text in texts for line in naive_read(text)]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.text('ab\n\n\r|"\\#', max_size=12), min_size=2, max_size=20),
+    FRAMINGS,
+    st.sampled_from([None, "\\"]),
+    st.sampled_from([40, 150, 1000]),
+    st.integers(0, 2**16),
+)
+def test_tiny_files_that_share_claims_read_as_they_do_byte_by_byte(
+    tails, framing, escapechar, block, seed
+):
+    options = {**framing, "escapechar": escapechar, "dead_letters": True}
+    options["max_line_bytes"] = 12 if seed % 4 == 0 else 100
+    with tempfile.TemporaryDirectory() as folder:
+        for number, tail in enumerate(tails):
+            data = f"file {number:04}\n{tail}{framing.get('delimiter', chr(10)) * (number % 3)}"
+            Path(folder, f"{number:02}").write_bytes(data.encode().replace(b"#", b"\xff"))
+        slow = drive(folder, block=1, **options)
+        fast = drive(folder, block=block, seed=seed, **options)
+    assert (fast.elements, fast.failures) == (slow.elements, slow.failures)
+    assert fast.counts["files"] == len(tails)

@@ -93,6 +93,11 @@ class Position(NamedTuple):
     part: int
     offset: int = 0
 
+    @property
+    def parts_begun(self) -> int:
+        """How many parts start before this."""
+        return self.part + bool(self.offset)
+
 
 class Batch(NamedTuple):
     """A block, and the file that it is from."""

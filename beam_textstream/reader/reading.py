@@ -19,9 +19,9 @@ from beam_textstream.framing.cutter import Cutter, Mark, Overlong, Unfinished
 from beam_textstream.reader import decoding, problems
 from beam_textstream.reader.approach import approach, stored_stop
 from beam_textstream.reader.context import Context
-from beam_textstream.reader.model import AccessPoint, Batch, Layout, Part, Position
+from beam_textstream.reader.model import AccessPoint, Batch, File, Layout, Part, Position
 from beam_textstream.reader.problems import Problem
-from beam_textstream.reader.sniffing import layout_of, sniff
+from beam_textstream.reader.sniffing import SAMPLE_BYTES, layout_of, ordinary_layout, sniff
 from beam_textstream.storage.cursor import Cursor
 from beam_textstream.storage.readahead import Extent, ReadAhead
 
@@ -83,9 +83,10 @@ class Reader:
     def steps(self) -> Generator[Step, None, None]:
         with closing(self._ahead):
             for leg in self._legs:
-                if self._stop_in(leg, leg.part.layout) == 0:
+                stop = self._stop_in(leg, leg.part.layout)
+                if stop == 0:
                     return
-                yield from self._read(leg)
+                yield from self._read(leg, is_whole=stop is None and leg.mark is None)
 
     def _leg(self, number: int, part: Part, offset: int = 0, bookmark: Mark | None = None) -> _Leg:
         stat, start, fault = part.file.stat, max(part.start, offset), part.file.fault
@@ -109,19 +110,22 @@ class Reader:
         if stop.offset and stop.part == number and layout is not None:
             self._ahead.limit(number, stored_stop(leg.part._replace(layout=layout), stop.offset))
         elif stop is not self._limited_to:
-            self._ahead.limit(stop.part + bool(stop.offset), 0)
+            self._ahead.limit(stop.parts_begun, 0)
         self._limited_to = stop
         if stop.part > number:
             return leg.part.stop
         return stop.offset if stop.part == number else 0
 
-    def _read(self, leg: _Leg) -> Iterator[Step]:
+    def _read(self, leg: _Leg, is_whole: bool) -> Iterator[Step]:
         part, number, context = leg.part, leg.extent.number, self._context
         layout, cutter = part.layout, None
         try:
             if leg.fault is not None:
                 raise leg.fault
             source = self._ahead.open(leg.extent)
+            if is_whole and (batch := self._in_one_batch(part.file, source)):
+                yield Step(number, batch, 0, batch.block.end, batch.block.end)
+                return
             if leg.mark is None or layout is None:
                 layout, chunks = sniff(source, part.file, context)
                 mark = layout.body
@@ -129,8 +133,6 @@ class Reader:
                 mark, chunks = leg.mark, self._enter(source, layout, leg.mark, leg.points)
             start = max(leg.start, layout.body.offset)
             cutter = Cutter(layout.dialect, mark, start, context.options.max_line_bytes)
-            if leg.start <= layout.body.offset and not part.start:
-                context.counters.add("files")
             for item in self._cut(chunks, cutter, leg, layout):
                 yield self._step(leg, layout, item, source.position)
         except Fault as fault:
@@ -138,13 +140,28 @@ class Reader:
                 yield self._step(leg, layout, cutter.overlong, 0)
             place = cutter.unfinished() if cutter else Unfinished(0, None, None)
             has_place = cutter is not None and fault.kind in ("corrupt", "changed")
-            problem = Problem(part.file, layout, fault.kind, fault.reason)
+            problem = Problem.of(part.file, fault, layout)
             if has_place:
                 problem = problem._replace(offset=place.offset, line=place.line, data=place.excerpt)
             if not (has_place and isinstance(fault, Truncated)):
                 yield Step(number, problem, None, None, 0)
             elif place.offset >= leg.start:
                 yield Step(number, problem, place.offset, None, 0)
+
+    def _in_one_batch(self, file: File, source: Cursor) -> Batch | None:
+        """A short cut for a tiny, ordinary file that ends in a delimiter: it needs no cutter."""
+        context, size = self._context, file.stat.size
+        if size >= min(SAMPLE_BYTES, self.block_bytes, context.options.max_line_bytes):
+            return None
+        data = source.peek(size + 1)  # The size of a file that is not seekable is a guess.
+        layout = ordinary_layout(data, file, context) if len(data) == size else None
+        if layout is None:
+            return None
+        tally = layout.dialect.framer.tally(b"", data, final=True)
+        if tally.end != size:
+            return None
+        context.counters.add("bytes_decoded", size)
+        return Batch(file, layout, Block(layout.dialect, data, 0, 1, tally.records, tally.lines))
 
     def _enter(
         self, source: Cursor, layout: Layout, mark: Mark, points: tuple[AccessPoint, ...]

@@ -37,12 +37,11 @@ def layout_of(file: File, context: Context) -> Layout:
 
 def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterator[bytes]]:
     """Returns the layout, and the decoded bytes from the first record after the header on."""
-    options = context.sources.options_for(file.source)
     head = source.peek(SAMPLE_BYTES)
-    if options.ordinary_dialect and _is_ordinary(head, file):
-        layout = Layout(None, options.ordinary_dialect, 0, _FIRST_LINE, None)
+    if layout := ordinary_layout(head, file, context):
         return layout, decode(source, None, START, context.counters)
 
+    options = context.sources.options_for(file.source)
     codec = _codec(head[: detect.HEAD_BYTES], file, context, options)
     stream = Lookahead(decode(source, codec, START, context.counters))
     if options.like_beam:
@@ -63,15 +62,19 @@ def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterato
     return Layout(codec, dialect, mark_bytes, body, header), stream
 
 
-def _is_ordinary(head: bytes, file: File) -> bool:
-    """Whether the checks below would all find nothing. For small files they are the main cost."""
-    return (
-        _ORDINARY_START.match(head) is not None
+def ordinary_layout(head: bytes, file: File, context: Context) -> Layout | None:
+    """Returns the layout if the checks below, a small file's main cost, would find nothing."""
+    dialect = context.sources.options_for(file.source).ordinary_dialect
+    if (
+        dialect is not None
+        and _ORDINARY_START.match(head) is not None
         and 0 not in head
         and b"\n" in head
         and "?" not in file.stat.path
         and detect.codec_for_suffix(file.stat.path) is None
-    )
+    ):
+        return Layout(None, dialect, 0, _FIRST_LINE, None)
+    return None
 
 
 def _codec(head: bytes, file: File, context: Context, options: Options) -> str | None:

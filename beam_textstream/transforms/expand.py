@@ -1,6 +1,7 @@
 """The ordinary DoFns, fused after the splittable one, that turn blocks into elements."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from typing import Any
 
 import apache_beam as beam
@@ -9,8 +10,9 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.framing.blocks import Block
 from beam_textstream.options import Options
-from beam_textstream.reader.output import Shape, shaped
+from beam_textstream.reader.output import Lazy, Shape, shaped
 from beam_textstream.reader.problems import Problem
+from beam_textstream.transforms.claiming import Claimed
 from beam_textstream.transforms.worker import count
 
 FAILURES = "failures"
@@ -21,11 +23,12 @@ class RestampFn(beam.DoFn):
 
     def process(
         self,
-        item: Any,
+        claimed: Any,
         window: Any = beam.DoFn.WindowParam,
         pane: Any = beam.DoFn.PaneInfoParam,
     ) -> Iterator[Any]:
-        yield WindowedValue(item, item.file.timestamp, (window,), pane)
+        for timestamp, items in groupby(claimed.items, lambda item: item.file.timestamp):
+            yield WindowedValue(Claimed(list(items)), timestamp, (window,), pane)
 
 
 class ExpandFn(beam.DoFn):
@@ -33,14 +36,17 @@ class ExpandFn(beam.DoFn):
         self._options = options
         self._shape = shape
 
-    def process(self, item: Any) -> Iterable[Any]:
-        runs = shaped(item, self._options, self._shape)
+    def process(self, claimed: Any) -> Iterable[Any]:
+        runs = [run for item in claimed.items for run in shaped(item, self._options, self._shape)]
+        good = [run for run in runs if not isinstance(run, Problem)]
+        if len(good) < len(runs):
+            return self._elements(runs)
+        count("lines", sum(block.records for block, _ in good))
         # Returning spares a generator's frame per line. What is returned must be iterable twice:
         # Beam's runtime type checks would use an iterator up, and the lines would be lost.
-        if len(runs) == 1 and not isinstance(runs[0], Problem):
-            count("lines", runs[0][0].records)
-            return runs[0][1]
-        return self._elements(runs)
+        if len(good) == 1:
+            return good[0][1]
+        return Lazy(lambda: chain.from_iterable(elements for _, elements in good))
 
     def _elements(self, runs: Iterable[tuple[Block, Iterable[Any]] | Problem]) -> Iterator[Any]:
         for run in runs:

@@ -1,6 +1,6 @@
 """The splittable DoFn. It claims and emits blocks: every output of one is costly in Beam."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from time import monotonic
 from typing import Any
@@ -8,10 +8,9 @@ from typing import Any
 import apache_beam as beam
 
 from beam_textstream.compression.codec import STEP_BYTES
-from beam_textstream.framing.cutter import Mark
-from beam_textstream.reader.model import Batch, Position
-from beam_textstream.reader.problems import Problem
+from beam_textstream.reader.model import Batch, Part
 from beam_textstream.reader.reading import Reader, Step
+from beam_textstream.transforms.claiming import Claimed, claim, gather
 from beam_textstream.transforms.restriction import Stretch, StretchCoder, Task
 from beam_textstream.transforms.tracker import Claim, StretchTracker
 from beam_textstream.transforms.worker import StorageFn
@@ -20,7 +19,6 @@ from beam_textstream.transforms.worker import StorageFn
 _BLOCK_SECONDS = 0.1
 FIRST_BLOCK_BYTES = 4 * 1024
 _SMALLEST_BLOCK_BYTES = 256
-_TINY_FILE_BYTES = 16 * 1024
 
 
 class _StretchProvider(beam.RestrictionProvider):
@@ -37,8 +35,16 @@ class _StretchProvider(beam.RestrictionProvider):
         return StretchCoder()
 
 
-class ReadBlocksFn(StorageFn):
-    """Emits a `Batch` or a `Problem` for each claim.
+class _ReadingFn(StorageFn):
+    def _report_files(self, parts: Iterable[Part]) -> None:
+        """Takes only claimed parts: one that was just read ahead may yet go to another worker."""
+        files = sum(not part.start and part.file.fault is None for part in parts)
+        self._context.counters.add("files", files)
+        self._report()
+
+
+class ReadBlocksFn(_ReadingFn):
+    """Emits one element for each claim.
 
     It takes no `WindowParam` and never defers: with either, runners lose or repeat output.
     """
@@ -62,59 +68,43 @@ class ReadBlocksFn(StorageFn):
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
+        counted = stretch.start.parts_begun
         self._steps = reader.steps()
         try:
             with closing(self._steps) as steps:
-                for step in steps:
-                    item = _claim(tracker, step)
-                    if item is None:
+                for run in gather(steps, reader):
+                    claimed = claim(tracker, run)
+                    if claimed is None:
                         break
-                    # Metrics cost as much as a tiny file does, so a run of those shares one update.
-                    if step.stored >= _TINY_FILE_BYTES or step.part % 64 == 0:
-                        self._report()
+                    begun = run[len(claimed.items) - 1].part + 1
+                    self._report_files(task.parts[counted:begun])
+                    counted = begun
                     began = monotonic()
-                    yield item
-                    if is_paced and isinstance(item, Batch):
-                        reader.block_bytes = _paced(item, monotonic() - began)
+                    yield claimed
+                    if is_paced and isinstance(run[0].item, Batch):
+                        reader.block_bytes = _paced(claimed, monotonic() - began)
         finally:
             self._steps = None
-        self._report()
         tracker.try_claim(Claim(None))
+        self._report_files(task.parts[counted : tracker.current_restriction().stop.parts_begun])
 
     def teardown(self) -> None:
         if self._steps is not None:
             self._steps.close()
 
 
-class ReadWholeTasksFn(StorageFn):
+class ReadWholeTasksFn(_ReadingFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
     def process(self, task: Task) -> Iterator[Any]:
         with closing(Reader(task.parts, self._context).steps()) as steps:
             for step in steps:
                 self._report()
-                yield step.item
-        self._report()
+                yield Claimed([step.item])
+        self._report_files(task.parts)
 
 
-def _claim(tracker: Any, step: Step) -> Batch | Problem | None:
-    """Claims as much of a step as is still ours, and returns that."""
-    while True:
-        stop = tracker.current_restriction().stop
-        if Position(step.part, step.start or 0) >= stop:
-            return None
-        item, end, bookmark = step.item, step.end, None
-        if isinstance(item, Batch):
-            if stop.part == step.part and stop.offset < item.block.end:
-                item = item._replace(block=item.block.before(stop.offset))
-            end, bookmark = item.block.end, Mark(item.block.end, item.block.next_line)
-        reached = Position(step.part + 1) if end is None else Position(step.part, end)
-        # It fails only if a split has moved the stop since the top of the loop.
-        if tracker.try_claim(Claim(min(reached, stop), bookmark, item.layout, step.stored)):
-            return item
-
-
-def _paced(batch: Batch, seconds: float) -> int:
-    size = len(batch.block.data)
+def _paced(claimed: Claimed, seconds: float) -> int:
+    size = sum(len(item.block.data) for item in claimed.items if isinstance(item, Batch))
     wanted = size * _BLOCK_SECONDS / max(seconds, 1e-6)
     return int(max(_SMALLEST_BLOCK_BYTES, min(wanted, STEP_BYTES)))
