@@ -2,23 +2,21 @@ import argparse
 
 from benchmarks.chart import chart
 from benchmarks.compressed import compressed
-from benchmarks.local import core, shapes
+from benchmarks.local import core, formats, shapes
 from benchmarks.measure import Bench
-from benchmarks.scale import rebalancing, scale
+from benchmarks.scale import planning, rebalancing, scale
 from benchmarks.stores import one_object, stores
 from tests.support.offline import stay_offline
 
-GROUPS = {
-    each.__name__: each
-    for each in (core, shapes, stores, one_object, compressed, scale, rebalancing, chart)
-}
+_SPEED = (core, formats, shapes, stores, one_object, compressed)
+GROUPS = {each.__name__: each for each in (*_SPEED, scale, planning, rebalancing, chart)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument(
         "groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all but chart"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1, help="below 1 for a quick look")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):

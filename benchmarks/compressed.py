@@ -23,19 +23,21 @@ def compressed(bench):
             "desired_bundle_size": int(size * data.MB / 16),
         }
         options |= {"index_dir": index} if suffix == ".bz2" else {}
-        bench.add(f"{suffix} json, 1 worker", jobs.ours, path, parse=True, **options)
-        bench.add(
-            f"{suffix} json, 2 workers", jobs.ours, path, workers=2, parse=True, cores=2, **options
-        )
-        peer = {"workers": 2, "parse": True, "cores": 2, "most_repeats": 1}
+        parsed = {"parse": True, "cores": 2}
+        ways = {"in process": 0, "1 worker": 1, "2 workers": 2}
+        for label, workers in ways.items():
+            bench.add(f"{suffix} json, {label}", jobs.ours, path, workers, **parsed, **options)
+        peer = {"workers": 2, "most_repeats": 1, **parsed}
         bench.add(f"{suffix} json, ReadFromText", jobs.beams, path, **peer)
         if suffix == ".gz":
             bench.add(".gz text, surveyed", jobs.ours, path, **options)
+            bench.add(".gz text, ReadFromText", jobs.beams, path)
             bench.add(".gz text, one pass", jobs.ours, path, split_compressed=False, **options)
-            bench.add(".gz text, ReadFromText", jobs.beams, path, most_repeats=1)
+        else:
+            bench.add("empty pipeline, 2 workers", jobs.floor, 0, workers=2, cores=2)
         bench.run()
-        bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, 1 worker")
-        bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, ReadFromText")
+        for other in ("1 worker", "in process", "ReadFromText"):
+            bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, {other}")
         if suffix == ".gz":
             bench.ratio(".gz text, surveyed", ".gz text, ReadFromText")
             bench.ratio(".gz text, one pass", ".gz text, ReadFromText")

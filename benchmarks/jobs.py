@@ -27,10 +27,10 @@ def _timed(work):
     return {"seconds": time.perf_counter() - began, **(extra or {})}
 
 
-def _run(build, workers=1, parse=None):
-    """A whole pipeline, from building it to its end."""
+def _run(build, workers=0, parse=None):
+    """A whole pipeline, from building it to its end. With no `workers`, it runs in this process."""
     flags = [f"--runner={pipelines.FN_RUNNER}"]
-    if workers > 1:
+    if workers:
         flags += ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
 
     def work():
@@ -44,7 +44,7 @@ def _run(build, workers=1, parse=None):
     return _timed(work)
 
 
-def ours(source, workers=1, parse=False, dead_letters=False, **options):
+def ours(source, workers=0, parse=False, dead_letters=False, **options):
     def build(pipeline):
         if isinstance(source, list):
             return pipeline | beam.Create(source) | ReadAllFromTextStream(**options)
@@ -54,7 +54,7 @@ def ours(source, workers=1, parse=False, dead_letters=False, **options):
     return _run(build, workers, parse)
 
 
-def beams(source, name="ReadFromText", workers=1, parse=False):
+def beams(source, name="ReadFromText", workers=0, parse=False):
     # The emulator needs no credentials, and Beam would look for some for 20 seconds.
     auth.get_service_credentials = lambda _: None
     if isinstance(source, list):
@@ -66,12 +66,14 @@ def dropped_in(source):
     return _run(lambda p: p | drop_in.ReadFromText(source))
 
 
-def floor(count):
+def floor(count, workers=0):
     """What any reader that emits lines one by one must cost."""
     line = "x" * 99
-    return _run(
-        lambda p: p | beam.Impulse() | beam.FlatMap(lambda _: itertools.repeat(line, count))
-    )
+
+    def build(pipeline):
+        return pipeline | beam.Impulse() | beam.FlatMap(lambda _: itertools.repeat(line, count))
+
+    return _run(build, workers)
 
 
 def last_position(path):

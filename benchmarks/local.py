@@ -15,19 +15,8 @@ def core(bench):
     bench.add("keyed", jobs.ours, plain, lines=lines)
     bench.add("ReadFromText, gzip", jobs.beams, gz)
     bench.add("text, gzip", jobs.ours, gz, output="text", split_compressed=False, lines=lines)
-
-    formats = {
-        "CRLF": (data.text(megabytes=size, newline="\r\n"), {}),
-        "cp1252": (data.text("latin", size, "cp1252"), {"encoding": "cp1252"}),
-        "UTF-16": (data.text(megabytes=size, encoding="utf-16-le"), {"encoding": "utf-16-le"}),
-        "quoted CSV": (data.text("csv", size), {"quotechar": '"'}),
-    }
-    for label, ((path, count), options) in formats.items():
-        bench.add(label, jobs.ours, path, lines=count, **options)
-    bench.add("bad lines", jobs.ours, data.text("bad", size)[0], dead_letters=True)
-
     bench.add("arrow", jobs.ours, plain, output="arrow", lines=lines)
-    aside = {"most_repeats": 1}
+    aside = {"most_repeats": 3}
     bench.add("arrow, no Beam", jobs.arrow_alone, plain, lines=lines, **aside)
     peers = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
     for label, job in {**peers, "LineReader": jobs.line_reader}.items():
@@ -35,22 +24,39 @@ def core(bench):
     bench.add("smart_open", jobs.smart_open_lines, [plain], lines=lines, **aside)
     bench.add("empty pipeline", jobs.floor, 0, **aside)
     bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10, **aside)
-    rows = bench.run()
+    bench.run()
 
-    for label in ("text", "drop-in", "arrow"):
+    for label in ("text", "drop-in", "arrow", "floor"):
         bench.ratio(label, "ReadFromText")
     bench.ratio("text", "floor")
     bench.ratio("keyed", "ReadFromTextWithFilename")
     bench.ratio("text, gzip", "ReadFromText, gzip")
-    for label, ((_, count), _) in formats.items():
-        for peer in ("keyed", "ReadFromText"):
-            bench.ratio(label, peer, count / lines)
-    bench.ratio("bad lines", "keyed")
-    for peer in ("Polars", "Daft", "Dask"):
+    for peer in peers:
+        bench.ratio("arrow, no Beam", peer)
         bench.ratio("arrow", peer)
     bench.ratio("LineReader", "smart_open")
-    extra = rows["keyed"]["peak_mb"] - rows["empty pipeline"]["peak_mb"]
-    bench.say("keyed, memory over an empty pipeline", f"{extra:.0f} MB")
+
+
+def formats(bench):
+    """Keyed output from other kinds of text, in lines a second against plain UTF-8."""
+    size = 400 * bench.scale
+    plain, lines = data.text(megabytes=size)
+    bench.add("ReadFromText", jobs.beams, plain)
+    bench.add("UTF-8", jobs.ours, plain, lines=lines)
+    others = {
+        "CRLF": (data.text(megabytes=size, newline="\r\n"), {}),
+        "cp1252": (data.text("latin", size, "cp1252"), {"encoding": "cp1252"}),
+        "UTF-16": (data.text(megabytes=size, encoding="utf-16-le"), {"encoding": "utf-16-le"}),
+        "quoted CSV": (data.text("csv", size), {"quotechar": '"'}),
+    }
+    for label, ((path, count), options) in others.items():
+        bench.add(label, jobs.ours, path, lines=count, **options)
+    bench.add("bad lines", jobs.ours, data.text("bad", size)[0], dead_letters=True)
+    bench.run()
+    for label, ((_, count), _) in others.items():
+        for peer in ("UTF-8", "ReadFromText"):
+            bench.ratio(label, peer, count / lines)
+    bench.ratio("bad lines", "UTF-8")
 
 
 def shapes(bench):

@@ -1,5 +1,6 @@
 """Runs jobs in turn, each in its own process, and keeps the medians."""
 
+import glob
 import json
 import os
 import pickle
@@ -21,8 +22,18 @@ print("\\n" + json.dumps(result))
 """
 
 
+def _warm(source):
+    """Reads a job's local input, as a virtual machine may have dropped it from the page cache."""
+    for pattern in source if isinstance(source, list) else [source]:
+        for path in glob.iglob(pattern) if isinstance(pattern, str) else ():
+            with open(path, "rb", buffering=0) as file:
+                while file.read(2**20):
+                    pass
+
+
 def once(job, cores=1):
-    """Runs a picklable job, pinned to some cores, or to none if `cores` is 0."""
+    """Runs a `partial`, pinned to some cores, or to none if `cores` is 0."""
+    _warm(job.args[0])
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(
         [sys.executable, "-c", _CHILD, str(cores)],
@@ -58,11 +69,12 @@ class Bench:
                     result = {**once(job, cores), **(probe() if probe else {})}
                     assert lines is None or result["lines"] == lines, (label, lines, result)
                     runs[label].append(result)
+                    print(f"{label}: {result['seconds']:.2f} s", file=sys.stderr, flush=True)
         self._jobs = {}
         for label, results in runs.items():
             seconds = sorted(result["seconds"] for result in results)
             median = next(r for r in results if r["seconds"] == statistics.median_high(seconds))
-            self._rows[label] = median
+            self._rows[label] = {**median, "best": seconds[0]}
             spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}, n={len(seconds)}"
             print(f"{label:<44}{median['seconds']:8.2f} s ({spread}) {median['peak_mb']:.0f} MB")
         (FOLDER / f"{self.name}.json").write_text(json.dumps(self._rows, indent=1))
@@ -73,7 +85,9 @@ class Bench:
 
     def ratio(self, label, peer, factor=1):
         """Prints how many times faster a job is than a peer that did 1/`factor` of the work."""
-        self.say(f"{label} / {peer}", f"{factor * self.seconds(peer) / self.seconds(label):.2f}x")
+        ours, theirs = self._rows[label], self._rows[peer]
+        medians, bests = (factor * theirs[key] / ours[key] for key in ("seconds", "best"))
+        self.say(f"{label} / {peer}", f"{medians:.2f}x (best against best: {bests:.2f}x)")
 
     def say(self, what, figure):
         print(f"  {what}: {figure}", flush=True)

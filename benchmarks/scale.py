@@ -1,6 +1,6 @@
 """Time and memory as the input grows, and what rebalancing is worth."""
 
-from benchmarks import data, jobs, skew
+from benchmarks import data, huge_plans, jobs, skew
 
 
 def scale(bench):
@@ -16,6 +16,19 @@ def scale(bench):
         bench.add(f"keyed, {count} files", jobs.ours, pattern, lines=lines, most_repeats=1)
     bench.add("empty pipeline", jobs.floor, 0, most_repeats=1)
     bench.say("the last line's offset", bench.run()["arrow, 10000 MB"]["offset"])
+
+
+def planning(bench):
+    """Planning alone, against a store that makes up its objects."""
+    rows = {}
+    for count in (10**6, 10**7):
+        rows[f"{count} names"] = (huge_plans.many_names, count)
+    for terabytes in (1, 10):
+        rows[f"one object of {terabytes} TB"] = (huge_plans.one_object, terabytes * 10**12)
+    for label, (job, amount) in rows.items():
+        bench.add(label, job, int(amount * bench.scale), most_repeats=1)
+    for label, row in bench.run().items():
+        bench.say(label, f"{row['tasks']} tasks, the largest of {row['largest']} bytes")
 
 
 def rebalancing(bench):

@@ -1,7 +1,18 @@
 """A store that makes up its objects, for planning jobs too big to keep."""
 
-from beam_textstream.storage.store import Page, Stat, Store
+from apache_beam.pvalue import TaggedOutput
+from apache_beam.transforms.window import GlobalWindow
 
+from beam_textstream.compression.codec import Entry
+from beam_textstream.reader import planning, survey
+from beam_textstream.reader.context import Context
+from beam_textstream.reader.matching import match
+from beam_textstream.reader.spans import Outcome, Span
+from beam_textstream.sources import Source
+from beam_textstream.storage.store import Page, Stat, Store
+from beam_textstream.transforms.match import MatchFn
+
+PATTERN = "sim://bucket/*"
 LINE = b"x" * 99 + b"\n"
 
 
@@ -28,3 +39,27 @@ class SimulatedStore(Store):
 
     def write(self, path, data):
         raise PermissionError(path)
+
+
+def packs(options):
+    """Yields the tasks of a store of small objects, as matching emits them."""
+    matcher = MatchFn(options, "test", cuts=True)
+    matcher.start_bundle()
+    assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
+    return (each.value for each in matcher.finish_bundle() if not isinstance(each, TaggedOutput))
+
+
+def cut_without_reading(size, options):
+    """Returns the ranges of a store's one object, its summaries, and the context that was used."""
+    context = Context(options)
+    plan = planning.plan(next(next(match([Source(PATTERN)], context))), size, context)
+    summaries = list(map(_counted, plan.pieces()))
+    parts = list(planning.cut(planning.complete(plan, summaries, context), options))
+    return parts, summaries, context
+
+
+def _counted(piece):
+    """What surveying the piece would find, by arithmetic."""
+    lines = piece.stop // len(LINE) - piece.start // len(LINE)
+    span = Span(piece.stop - piece.start, 0, {b"": Outcome(b"", lines)}, b"", Entry(8 * piece.stop))
+    return survey.Summary(piece.start, Entry(8 * piece.start), (span,))
