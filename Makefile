@@ -32,6 +32,7 @@ lint: $(VENV)/.has-test
 bench: $(VENV)/.has-test $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# The limit is high because memory grows under atheris's instrumentation; without it, it does not.
 fuzz: $(VENV)/.has-test $(VENV)/.has-fuzz
 	$(BIN)/python -m tests.fuzz_framing -max_total_time=300 -max_len=96 -rss_limit_mb=8192
 

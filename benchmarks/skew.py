@@ -16,6 +16,7 @@ from beam_textstream.reader.output import keyed_lines
 from beam_textstream.transforms.expand import ExpandFn
 from beam_textstream.transforms.splittable import ReadBlocksFn
 from beam_textstream.transforms.tracker import StretchTracker
+from beam_textstream.transforms.worker import Setup
 from tests.support import harness
 from tests.support.driver import plan_tasks
 
@@ -62,11 +63,11 @@ def run(path, count, is_dynamic):
     scheduler, seen = _Scheduler(plan_tasks(path, options), is_dynamic), []
 
     def work():
-        reader, expander = ReadBlocksFn(options, "skew"), ExpandFn(options, keyed_lines)
+        reader, expander = ReadBlocksFn(Setup(options)), ExpandFn(options, keyed_lines)
         task, tracker = scheduler.next_work(None)
         while task:
-            for claimed in reader.process(task, tracker):
-                for _, line in expander.process(claimed):
+            for portion in reader.process(task, tracker):
+                for _, line in expander.process(portion):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.
                         time.sleep(_CALL_SECONDS * (20 if line.line_number > 0.9 * count else 1))

@@ -2,6 +2,7 @@
 
 import random
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from beam_textstream.storage import readahead, registry
 from beam_textstream.storage.local import LocalStore
 from beam_textstream.transforms.splittable import ReadBlocksFn
 from beam_textstream.transforms.tracker import StretchTracker
+from beam_textstream.transforms.worker import Setup
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, in_members, prose, quoted_csv
@@ -43,7 +45,7 @@ class FlakyStore(LocalStore):
 def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     text, options = prose(9000), Options()
     (task,) = plan_tasks(put("f", text), options)
-    reader = ReadBlocksFn(options, "test")
+    reader = ReadBlocksFn(Setup(options))
     tracker = StretchTracker(task.whole())
     attempt = reader.process(task, tracker)
     residuals = []
@@ -58,7 +60,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     assert [(line.text, line.offset, line.line_number) for line in lines] == naive_read(text)
     # A runner may also forget the splits, and give the whole to the same DoFn again.
     again = reader.process(task, StretchTracker(task.whole()))
-    blocks = [batch.block.data for claimed in again for batch in claimed.items]
+    blocks = [batch.block.data for portion in again for batch in portion.items]
     assert b"".join(blocks) == text.encode()
 
 
@@ -110,3 +112,42 @@ def test_random_schedules_lose_and_repeat_nothing(put, monkeypatch, seeds):
         assert sorted(found) == sorted(expected), seed
         cuts, retries = cuts + result.cuts, retries + result.counts["retries"]
     assert min(cuts, retries) > len(seeds)
+
+
+class PacketStore(FlakyStore):
+    """Never fails, but hands over another kind of buffer, a packet at a time or all at once."""
+
+    def __init__(self, kind, packet_bytes):
+        self._kind, self._packet_bytes = kind, packet_bytes
+
+    def _maybe_fail(self):
+        pass
+
+    def read(self, stat, start, stop):
+        data = Path(stat.path.removeprefix("flaky://")).read_bytes()[start:stop]
+        for at in range(0, len(data), self._packet_bytes):
+            yield self._kind(data[at : at + self._packet_bytes])
+
+
+@pytest.mark.parametrize("packet_bytes", [1448, 2**30])
+@pytest.mark.parametrize("kind", [bytearray, memoryview])
+def test_any_buffer_from_a_store_is_read_whole_in_big_blocks(put, monkeypatch, kind, packet_bytes):
+    text, options = "123456789\n" * 400_000, Options()
+    monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(kind, packet_bytes))
+    (task,) = plan_tasks("flaky://" + put("f", text), options)
+    portions = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    blocks = [batch.block.data for portion in portions for batch in portion.items]
+    assert b"".join(blocks) == text.encode()
+    assert len(blocks) < 100
+
+
+@pytest.mark.parametrize(("scheme", "sizes"), [("", [16, 4]), ("flaky://", [1] * 20)])
+def test_a_tiny_file_never_waits_for_a_remote_one_to_share_its_claim(
+    put, monkeypatch, scheme, sizes
+):
+    if scheme:
+        monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(bytes, 100))
+    options = Options()
+    (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(20)], options)
+    portions = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    assert [len(portion.items) for portion in portions] == sizes

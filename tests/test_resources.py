@@ -8,6 +8,7 @@ from beam_textstream import UnreadableError
 from beam_textstream.options import Options
 from beam_textstream.transforms.splittable import ReadBlocksFn
 from beam_textstream.transforms.tracker import StretchTracker
+from beam_textstream.transforms.worker import Setup
 from tests.support.contract import io_threads
 from tests.support.driver import drive, plan_tasks
 from tests.support.samples import COMPRESSORS, prose
@@ -27,7 +28,7 @@ def begin(source):
     """Returns the DoFn, and its output with one block taken."""
     options = Options()
     (task,) = plan_tasks(source, options)
-    reader = ReadBlocksFn(options, "test")
+    reader = ReadBlocksFn(Setup(options))
     output = reader.process(task, StretchTracker(task.whole()))
     next(output)
     return reader, output

@@ -233,8 +233,10 @@ def test_display_data_and_lineage(put):
 
 
 def test_it_passes_beams_runtime_type_checks(put):
-    read = ReadFromTextStream(put("f", TEXT), desired_bundle_size=50_000)
-    assert positions(collect(read, "--runtime_type_check")) == naive_read(TEXT)
+    read = ReadFromTextStream(put("f", TEXT.encode() + b"\xff\n"), desired_bundle_size=50_000)
+    good, bad, _ = run(lambda p: p | read.with_exception_handling(), "--runtime_type_check")
+    assert positions(good) == naive_read(TEXT)
+    assert [failure.kind for failure in bad] == ["decode"]
 
 
 def test_the_same_transform_twice_in_one_pipeline(put):

@@ -103,7 +103,7 @@ def _plans(files: Iterable[File], job_bytes: int, context: Context) -> Iterator[
         lambda file: planning.plan(file, job_bytes, context),
         files,
         context.options.io_threads,
-        lambda file: file.stat.data is None and context.storage.is_remote(file.stat.path),
+        lambda file: context.storage.is_slow_to_read(file.stat),
     )
     for each in plans:
         if each.fault is not None:

@@ -16,7 +16,7 @@ STEP_BYTES = 256 * 1024
 _FEED_BYTES = 64 * 1024
 
 
-class Source(Protocol):
+class Stored(Protocol):
     """A cursor over a file's stored bytes."""
 
     @property
@@ -93,22 +93,22 @@ class Codec(abc.ABC):
     discards_cheaply = False
 
     @abc.abstractmethod
-    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
         """Decodes from `entry`, where `source` stands, yielding any entries that come free."""
 
-    def survey(self, source: Source, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
         """Like `decode`, but works to find an entry about every `spacing` decoded bytes."""
         return self.decode(source, entry)
 
-    def can_split(self, source: Source) -> bool:
+    def can_split(self, source: Stored) -> bool:
         """Whether a survey could give more than one range."""
         return True
 
-    def has_restarts(self, source: Source) -> bool:
+    def has_restarts(self, source: Stored) -> bool:
         """Whether `candidates` is likely to find entries all through the file."""
         return False
 
-    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
         """Yields what look like entries from where `source` stands up to byte `stop`."""
         return iter(())
 
@@ -129,7 +129,7 @@ class Codec(abc.ABC):
         )
 
     def pump(
-        self, decompressor: Decompressor, source: Source, errors: tuple[type[Exception], ...]
+        self, decompressor: Decompressor, source: Stored, errors: tuple[type[Exception], ...]
     ) -> Iterator[bytes]:
         """Decodes one stream, and leaves `source` just after it."""
         while not decompressor.eof:
@@ -145,13 +145,13 @@ class Codec(abc.ABC):
                 raise self.truncated()
         source.unread(decompressor.unused_data or b"")
 
-    def take(self, source: Source, count: int) -> bytes:
+    def take(self, source: Stored, count: int) -> bytes:
         data = source.take(count)
         if len(data) < count:
             raise self.truncated()
         return data
 
-    def expect(self, source: Source, *magics: bytes) -> None:
+    def expect(self, source: Stored, *magics: bytes) -> None:
         """Checks that one of the format's headers comes next."""
         found = source.peek(max(map(len, magics)))
         if found.startswith(magics):
@@ -169,19 +169,19 @@ class MemberCodec(Codec):
     magic: bytes
 
     @abc.abstractmethod
-    def decode_member(self, source: Source) -> Iterator[bytes]: ...
+    def decode_member(self, source: Stored) -> Iterator[bytes]: ...
 
-    def skip_filler(self, source: Source) -> bool:
+    def skip_filler(self, source: Stored) -> bool:
         """Moves to the next member, and returns whether there is one."""
         return skip_padding(source)
 
-    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
         while self.skip_filler(source):
             self.expect(source, self.magic)
             yield Entry(8 * source.position)
             yield from self.decode_member(source)
 
-    def has_restarts(self, source: Source) -> bool:
+    def has_restarts(self, source: Stored) -> bool:
         # An eighth at most, so that the look adds little to what a survey reads anyway.
         stored_limit, decoded_limit = min(source.size // 8, 16 << 20), 128 << 20
         decoded = 0
@@ -194,7 +194,7 @@ class MemberCodec(Codec):
                 break
         return False
 
-    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
         position = source.position
         while position < min(stop, source.size):
             source.seek(position)
@@ -205,7 +205,7 @@ class MemberCodec(Codec):
             position += count if found < 0 else found + 1
 
 
-def skip_padding(source: Source) -> bool:
+def skip_padding(source: Stored) -> bool:
     """Moves past the zeros that tapes and block devices add. Returns whether more follows."""
     if source.position == 0:
         return bool(source.peek(1))

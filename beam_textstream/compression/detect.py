@@ -2,9 +2,9 @@
 
 from beam_textstream.compression.bzip2 import Bzip2
 from beam_textstream.compression.codec import Codec
+from beam_textstream.compression.deflate import Deflate
 from beam_textstream.compression.frames import SKIPPABLE_MAGICS, Lz4, Zstd
 from beam_textstream.compression.gzip import Gzip
-from beam_textstream.compression.inflate import Deflate
 from beam_textstream.compression.xz import Xz
 
 CODECS: dict[str, Codec] = {c.name: c for c in (Gzip(), Bzip2(), Xz(), Zstd(), Lz4(), Deflate())}

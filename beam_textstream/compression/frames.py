@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from beam_textstream.compression.codec import STEP_BYTES, MemberCodec, Source, skip_padding
+from beam_textstream.compression.codec import STEP_BYTES, MemberCodec, Stored, skip_padding
 from beam_textstream.errors import Fault, TextStreamError
 
 SKIPPABLE_MAGICS = tuple(bytes([0x50 + n, 0x2A, 0x4D, 0x18]) for n in range(16))
@@ -17,7 +17,7 @@ _RUN_LENGTH_BLOCK = 1
 class _FrameCodec(MemberCodec):
     discards_cheaply = True
 
-    def skip_filler(self, source: Source) -> bool:
+    def skip_filler(self, source: Stored) -> bool:
         while skip_padding(source):
             self.expect(source, self.magic, *SKIPPABLE_MAGICS)
             if source.peek(4) == self.magic:
@@ -32,7 +32,7 @@ class Zstd(_FrameCodec):
     name = "zstd"
     magic = b"\x28\xb5\x2f\xfd"
 
-    def decode_member(self, source: Source) -> Iterator[bytes]:
+    def decode_member(self, source: Stored) -> Iterator[bytes]:
         # The library decodes all that it is given, so it gets one block (128 KiB) at a time.
         decompressor = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW).decompressobj()
         try:
@@ -57,7 +57,7 @@ class Zstd(_FrameCodec):
                 ) from None
             raise self.damaged(error) from None
 
-    def _take_header(self, source: Source) -> bytes:
+    def _take_header(self, source: Stored) -> bytes:
         head = source.peek(_LONGEST_FRAME_HEADER)
         if len(head) <= len(self.magic):
             raise self.truncated()
@@ -68,7 +68,7 @@ class Lz4(_FrameCodec):
     name = "lz4"
     magic = b"\x04\x22\x4d\x18"
 
-    def decode_member(self, source: Source) -> Iterator[bytes]:
+    def decode_member(self, source: Stored) -> Iterator[bytes]:
         try:
             import lz4.frame
         except ImportError:

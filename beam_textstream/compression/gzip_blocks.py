@@ -14,7 +14,7 @@ import struct
 from collections import deque
 from collections.abc import Generator, Iterator
 
-from beam_textstream.compression.codec import STEP_BYTES, Entry, Source
+from beam_textstream.compression.codec import STEP_BYTES, Entry, Stored
 from beam_textstream.compression.inflate import (
     INFLATE_ERRORS,
     WINDOW_BYTES,
@@ -34,7 +34,7 @@ _CHUNKS_PER_SEGMENT = 16
 _BLOCK_BYTES = 128 * 1024
 
 
-def inflate_most(source: Source, spacing: int) -> Generator[bytes | Entry, None, Entry]:
+def inflate_most(source: Stored, spacing: int) -> Generator[bytes | Entry, None, Entry]:
     """Inflates from the start of a member's data, yielding an entry between stretches.
 
     Returns:
@@ -83,7 +83,7 @@ def _ratio_unless_short(stored: bytes) -> float | None:
     return decoded / fed if decoded < limit or fed > 32 * 1024 else float("inf")
 
 
-def _fill(segment: io.BytesIO, source: Source, first_bit: int, window: bytes, count: int) -> int:
+def _fill(segment: io.BytesIO, source: Stored, first_bit: int, window: bytes, count: int) -> int:
     """Makes the next `count` stored bytes into a gzip file whose output starts with the window.
 
     Returns:

@@ -1,16 +1,11 @@
 """Deflate: the fastest inflater at hand, and how to start one in the middle of a stream."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import cast
 
 from beam_textstream.compression.codec import (
-    Codec,
     Decompressor,
-    Entry,
-    Event,
-    Source,
-    skip_padding,
 )
 
 WINDOW_BYTES = 32 * 1024
@@ -93,16 +88,3 @@ def realign(first_byte: int, skipped_bits: int) -> bytes:
         length += _EMPTY_LENGTH
     bits |= (first_byte >> skipped_bits) << length
     return bits.to_bytes(length // 8 + 1, "little")
-
-
-class Deflate(Codec):
-    """The zlib format, which Beam calls DEFLATE. It has no entries."""
-
-    name = "deflate"
-
-    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
-        while skip_padding(source):
-            yield from self.pump(ZlibInflater(wbits=zlib.MAX_WBITS), source, (zlib.error,))
-
-    def can_split(self, source: Source) -> bool:
-        return False

@@ -12,7 +12,7 @@ from beam_textstream.compression.codec import (
     Codec,
     Entry,
     Event,
-    Source,
+    Stored,
     skip_padding,
 )
 
@@ -33,7 +33,7 @@ class _Block(NamedTuple):
 class Xz(Codec):
     name = "xz"
 
-    def decode(self, source: Source, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
         if entry != START:
             yield from self.survey(source, entry, spacing=0)
             return
@@ -42,23 +42,23 @@ class Xz(Codec):
             decompressor = lzma.LZMADecompressor(lzma.FORMAT_AUTO, _MEMORY_LIMIT)
             yield from self.pump(decompressor, source, (lzma.LZMAError,))
 
-    def survey(self, source: Source, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
         for block in self._blocks(source):
             if block.start >= entry.byte:
                 yield Entry(8 * block.start)
                 yield from self._decode_block(source, block)
 
-    def can_split(self, source: Source) -> bool:
+    def can_split(self, source: Stored) -> bool:
         return source.peek(len(_MAGIC)) == _MAGIC and len(self._blocks(source)) > 1
 
-    def has_restarts(self, source: Source) -> bool:
+    def has_restarts(self, source: Stored) -> bool:
         return True
 
-    def candidates(self, source: Source, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
         start = source.position
         return (Entry(8 * b.start) for b in self._blocks(source) if start <= b.start < stop)
 
-    def _decode_block(self, source: Source, block: _Block) -> Iterator[bytes]:
+    def _decode_block(self, source: Stored, block: _Block) -> Iterator[bytes]:
         """The decompressor verifies the block's check as it takes the last bytes."""
         source.seek(block.start)
         decompressor = lzma.LZMADecompressor(lzma.FORMAT_XZ, _MEMORY_LIMIT)
@@ -79,7 +79,7 @@ class Xz(Codec):
         if size != block.decoded_bytes:
             raise self.damaged("a block does not have the length in the index")
 
-    def _blocks(self, source: Source) -> list[_Block]:
+    def _blocks(self, source: Stored) -> list[_Block]:
         """Reads the index of each stream, from the last back to the first."""
         streams, end = [], source.size
         while end > 0:
@@ -96,7 +96,7 @@ class Xz(Codec):
         return [block for blocks in reversed(streams) for block in blocks]
 
 
-def _read_index(source: Source, end: int, footer: bytes) -> tuple[list[_Block], int]:
+def _read_index(source: Stored, end: int, footer: bytes) -> tuple[list[_Block], int]:
     """Returns the blocks of the stream that ends at `end`, and where that stream starts."""
     footer_crc, index_words, flags, magic = _FOOTER.unpack(footer)
     index_stop = end - _FOOTER.size

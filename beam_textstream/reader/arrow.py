@@ -44,10 +44,15 @@ def record_batches(batch: Batch, options: Options) -> list[pa.RecordBatch]:
     first_offset = block.offset if has_offsets(batch, options) else None
     offsets = _shifted(bounds.starts, first_offset)
     numbers = _shifted(bounds.lines[:-1], block.line if options.line_numbers else None)
-    entries = tuple(portable_metadata(batch.metadata).items())
-    per_file = _per_file_columns(batch.file.key, batch.file.path, entries, 1 << count.bit_length())
-    key, path, metadata = (column.slice(0, count) for column in per_file)
-    columns = [key, _text_column(batch, bounds, options), path, offsets, numbers, metadata]
+    zeros = np.zeros(count, np.int32)
+    columns = [
+        _lookup(zeros, batch.file.key),
+        _text_column(batch, bounds, options),
+        _lookup(zeros, batch.file.path),
+        offsets,
+        numbers,
+        _metadata_column(portable_metadata(batch.metadata), count),
+    ]
     return [pa.RecordBatch.from_arrays(columns, schema=arrow_schema(options.encoding))]
 
 
@@ -57,19 +62,10 @@ def _shifted(numbers: Indexes, base: int | None) -> pa.Array:
     return _array(pa.int64(), numbers.astype(np.int64, copy=False) + base)
 
 
-@functools.lru_cache(maxsize=2)
-def _per_file_columns(
-    key: str, path: str, metadata: tuple[tuple[str, str], ...], count: int
-) -> tuple[pa.Array, ...]:
-    """`count` is rounded up, so that a file's batches share these."""
-    zeros = np.zeros(count, np.int32)
-    return _lookup(zeros, [key]), _lookup(zeros, [path]), _metadata_column(dict(metadata), count)
-
-
 def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
     block, encoding = batch.block, batch.block.dialect.encoding
     if encoding is None:
-        return _gather(pa.binary(), block, bounds, options)
+        return _take_texts(pa.binary(), block, bounds, options)
     try:
         if encoding != "utf-8":
             block, bounds = _transcoded(block)
@@ -78,7 +74,7 @@ def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
         # Valid text is cut inside a character only by a delimiter that is not text itself.
         if isinstance(block.dialect.delimiter, bytes):
             block.dialect.delimiter.decode()
-        return _gather(pa.string(), block, bounds, options)
+        return _take_texts(pa.string(), block, bounds, options)
     except ValueError:  # Bad bytes, or marks that UTF-8 cannot frame. The slow way knows which.
         return pa.array(texts(batch, options), pa.string())
 
@@ -100,7 +96,7 @@ def _transcoded(block: Block) -> tuple[Block, Bounds]:
     return block, bounds
 
 
-def _gather(kind: pa.DataType, block: Block, bounds: Bounds, options: Options) -> pa.Array:
+def _take_texts(kind: pa.DataType, block: Block, bounds: Bounds, options: Options) -> pa.Array:
     """Views the block as texts and delimiters in turn, and takes the texts."""
     count = len(bounds.starts)
     edges = np.empty(2 * count + 1, np.int32)
@@ -116,14 +112,18 @@ def _metadata_column(metadata: dict[str, str], count: int) -> pa.Array:
     entries = np.tile(np.arange(len(metadata), dtype=np.int32), count)
     return pa.MapArray.from_arrays(
         _array(pa.int32(), np.arange(count + 1, dtype=np.int32) * len(metadata)),
-        _lookup(entries, list(metadata)),
-        _lookup(entries, list(metadata.values())),
+        _lookup(entries, *metadata),
+        _lookup(entries, *metadata.values()),
     )
 
 
-def _lookup(indexes: Any, values: list[str]) -> pa.Array:
-    dictionary = pa.array(values, pa.string())
-    return pa.DictionaryArray.from_arrays(_array(pa.int32(), indexes), dictionary, safe=False)
+def _lookup(indexes: Any, *values: str) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(_array(pa.int32(), indexes), _strings(values), safe=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _strings(values: tuple[str, ...]) -> pa.Array:
+    return pa.array(values, pa.string())
 
 
 def _array(kind: pa.DataType, numbers: Any) -> pa.Array:

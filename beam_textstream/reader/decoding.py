@@ -4,7 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from beam_textstream.compression.codec import STEP_BYTES, Codec, Entry, Source
+from beam_textstream.compression.codec import STEP_BYTES, Codec, Entry, Event, Receipt, Stored
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.compression.inflate import crc32
 from beam_textstream.counters import Counters
@@ -12,14 +12,14 @@ from beam_textstream.errors import Fault, Truncated
 from beam_textstream.reader.model import AccessPoint
 
 
-def decode(source: Source, codec: str | None, entry: Entry, counters: Counters) -> Iterator[bytes]:
+def decode(source: Stored, codec: str | None, entry: Entry, counters: Counters) -> Iterator[bytes]:
     """Decodes from `entry`, where `source` stands."""
     if codec is None:
-        events: Iterable[object] = iter(lambda: source.read(STEP_BYTES), b"")
+        events: Iterable[Event] = iter(lambda: source.read(STEP_BYTES), b"")
     else:
         events = CODECS[codec].decode(source, entry)
     for event in events:
-        if isinstance(event, bytes):
+        if not isinstance(event, Entry | Receipt):
             counters.add("bytes_decoded", len(event))
             yield event
 

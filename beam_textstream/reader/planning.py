@@ -6,7 +6,6 @@ fault in its place, after the lines that come before it.
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from beam_textstream.reader.context import Context
 from beam_textstream.reader.model import AccessPoint, File, Layout, Part
 from beam_textstream.reader.sniffing import layout_of
 from beam_textstream.redaction import redact
-from beam_textstream.storage.readahead import Extent, ReadAhead
+from beam_textstream.storage.readahead import open_range
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -136,8 +135,8 @@ def _plan_compressed(file: File, layout: Layout, job_bytes: int, context: Contex
             return Plan(file, layout, "it is within desired_bundle_size")
         if size * LARGE_SHARE <= job_bytes:
             return Plan(file, layout, "it is a small share of the job, which is parallel already")
-    with closing(ReadAhead(context.storage)) as ahead:
-        if not CODECS[str(layout.codec)].can_split(ahead.open(Extent(0, file.stat, 0, 0))):
+    with open_range(context.storage, file.stat) as source:
+        if not CODECS[str(layout.codec)].can_split(source):
             return Plan(file, layout, "it has no place to start but its beginning")
     is_forced = options.split_compressed is True
     why = "split_compressed is on" if is_forced else "it is a large share of the job"

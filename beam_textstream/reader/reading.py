@@ -80,6 +80,10 @@ class Reader:
         self._legs, forecast = tee(legs)
         self._ahead = ReadAhead(context.storage, (leg.extent for leg in forecast))
 
+    def has_to_wait_for(self, step: Step) -> bool:
+        """Whether a step's file is remote, so that the next step may be long in coming."""
+        return self._context.storage.is_slow_to_read(step.item.file.stat)
+
     def steps(self) -> Generator[Step, None, None]:
         with closing(self._ahead):
             for leg in self._legs:
@@ -138,15 +142,8 @@ class Reader:
         except Fault as fault:
             if cutter and layout and cutter.overlong:
                 yield self._step(leg, layout, cutter.overlong, 0)
-            place = cutter.unfinished() if cutter else Unfinished(0, None, None)
-            has_place = cutter is not None and fault.kind in ("corrupt", "changed")
-            problem = Problem.of(part.file, fault, layout)
-            if has_place:
-                problem = problem._replace(offset=place.offset, line=place.line, data=place.excerpt)
-            if not (has_place and isinstance(fault, Truncated)):
-                yield Step(number, problem, None, None, 0)
-            elif place.offset >= leg.start:
-                yield Step(number, problem, place.offset, None, 0)
+            if step := _fault_step(fault, leg, layout, cutter):
+                yield step
 
     def _in_one_batch(self, file: File, source: Cursor) -> Batch | None:
         """A short cut for a tiny, ordinary file that ends in a delimiter: it needs no cutter."""
@@ -206,3 +203,17 @@ class Reader:
         reason = "a quote that opens in this record is never closed; mend it, or check quotechar"
         problem = Problem(file, layout, "corrupt", reason, item.offset, item.line, item.excerpt)
         return Step(number, problem, item.offset, None, stored)
+
+
+def _fault_step(
+    fault: Fault, leg: _Leg, layout: Layout | None, cutter: Cutter | None
+) -> Step | None:
+    """Places a fault, and returns nothing if it is another stretch's to tell."""
+    number, problem = leg.extent.number, Problem.of(leg.part.file, fault, layout)
+    if cutter is not None and fault.kind in ("corrupt", "changed"):
+        place = cutter.unfinished()
+        problem = problem._replace(offset=place.offset, line=place.line, data=place.excerpt)
+        if isinstance(fault, Truncated):
+            is_ours = place.offset >= leg.start
+            return Step(number, problem, place.offset, None, 0) if is_ours else None
+    return Step(number, problem, None, None, 0)

@@ -2,25 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Any
 
 from beam_textstream.compression import detect
-from beam_textstream.compression.codec import START, Source
+from beam_textstream.compression.codec import START, Stored
 from beam_textstream.errors import Fault
 from beam_textstream.framing import encodings, plausibility
-from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.cutter import Cutter, Mark, Overlong
+from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.options import MIB, Options
 from beam_textstream.reader.context import Context
 from beam_textstream.reader.decoding import Lookahead, decode
+from beam_textstream.reader.header import read_header
 from beam_textstream.reader.model import File, Layout
-from beam_textstream.reader.problems import decoding_reason
-from beam_textstream.storage.readahead import Extent, ReadAhead
+from beam_textstream.storage.readahead import open_range
 
 SAMPLE_BYTES = 16 * 1024
-MAX_HEADER_BYTES = MIB
 _NEWLINE_SAMPLE_BYTES = MIB
 _FIRST_LINE = Mark(0, 1)
 # Every signature and byte-order mark has a NUL, starts in one of these ways, or soon has a
@@ -31,11 +27,11 @@ _BEAM_SUFFIXES = (".bz2", ".deflate", ".gz", ".lzma", ".xz", ".zst", ".zstd")
 
 def layout_of(file: File, context: Context) -> Layout:
     """Opens a file only to find its layout."""
-    with closing(ReadAhead(context.storage)) as ahead:
-        return sniff(ahead.open(Extent(0, file.stat, 0, 0)), file, context)[0]
+    with open_range(context.storage, file.stat) as source:
+        return sniff(source, file, context)[0]
 
 
-def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterator[bytes]]:
+def sniff(source: Stored, file: File, context: Context) -> tuple[Layout, Iterator[bytes]]:
     """Returns the layout, and the decoded bytes from the first record after the header on."""
     head = source.peek(SAMPLE_BYTES)
     if layout := ordinary_layout(head, file, context):
@@ -54,7 +50,7 @@ def sniff(source: Source, file: File, context: Context) -> tuple[Layout, Iterato
     if dialect.quotechar is not None:
         _check_separator(stream, dialect, least_fields=2)
     if options.skip_header_lines:
-        body, header = _read_header(stream, dialect, body, options)
+        body, header = read_header(stream, dialect, body, options)
         # A title hides the table from the first look. But it may be the name of a lone column,
         # whose values have a decimal comma, so more is asked of the evidence.
         if dialect.quotechar is not None:
@@ -129,54 +125,3 @@ def _contains(data: bytes, character: str, dialect: Dialect) -> bool:
 def _check_separator(stream: Lookahead, dialect: Dialect, least_fields: int) -> None:
     sample = stream.peek(SAMPLE_BYTES)
     plausibility.check_separator(sample, dialect, len(sample) < SAMPLE_BYTES, least_fields)
-
-
-def _read_header(
-    stream: Lookahead, dialect: Dialect, first: Mark, options: Options
-) -> tuple[Mark, Any]:
-    """Moves `stream` past the header. Returns where it stopped, and the header if it is kept."""
-    limit = options.max_line_bytes
-    if options.keep_header:
-        limit = min(limit, MAX_HEADER_BYTES)
-    cutter = Cutter(dialect, first, first.offset, limit)
-    body, left, kept = first, options.skip_header_lines, []
-    # The end of the header may be seen only a chunk late, so the last few bytes are kept.
-    recent, fed, is_last = b"", first.offset, False
-    while left and not is_last:
-        chunk = next(stream, b"")
-        is_last = not chunk
-        recent, fed = recent[-dialect.framer.longest_end :] + chunk, fed + len(chunk)
-        for item in cutter.finish() if is_last else cutter.feed(chunk):
-            if isinstance(item, Overlong):
-                raise _header_too_long(limit, options)
-            if not isinstance(item, Block):
-                raise Fault("corrupt", "a quote in the header is never closed; check quotechar")
-            block = item if item.records <= left else item.slice(0, left)
-            body, left = Mark(block.end, block.next_line), left - block.records
-            if options.keep_header:
-                if block.end - first.offset > MAX_HEADER_BYTES:
-                    raise _header_too_long(MAX_HEADER_BYTES, options)
-                kept += _header_texts(block, options)
-            if not left:
-                break
-        if left and cutter.overlong:
-            raise _header_too_long(limit, options)
-    stream.unread(recent[len(recent) - (fed - body.offset) :])
-    joiner: Any = b"\n" if dialect.encoding is None else "\n"
-    return body, joiner.join(kept) if options.keep_header else None
-
-
-def _header_texts(block: Block, options: Options) -> list[Any]:
-    try:
-        return block.texts(errors=options.errors)
-    except UnicodeDecodeError as error:
-        reason = decoding_reason(error, str(block.dialect.encoding))
-        raise Fault("corrupt", f"the header cannot be kept, as {reason}") from None
-
-
-def _header_too_long(limit: int, options: Options) -> Fault:
-    if limit == MAX_HEADER_BYTES and options.keep_header:
-        cure = f"keep_header copies at most {limit} bytes to every line; turn it off"
-    else:
-        cure = f"a line of it is longer than max_line_bytes={limit}; raise that"
-    return Fault("too_long", f"the header is too long: {cure}, or check the delimiter")

@@ -1,7 +1,7 @@
 """Finds a file's access points: in pieces that can run anywhere, or in one pass."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from beam_textstream.reader.context import Context
 from beam_textstream.reader.model import AccessPoint, File, Layout
 from beam_textstream.reader.spans import Span, SpanCounter, access_points
 from beam_textstream.storage.cursor import Cursor
-from beam_textstream.storage.readahead import Extent, ReadAhead
+from beam_textstream.storage.readahead import open_range
 
 # Each piece reads on to the next entry, so smaller ones would repeat too much.
 SMALLEST_COMPRESSED_PIECE = 4 * MIB
@@ -61,8 +61,7 @@ def piece_bytes(file: File, layout: Layout, context: Context) -> int:
     # A piece cannot tell whether it starts in the middle of a wide unit.
     if step >= size or framer.alphabet.width > 1:
         return size
-    with closing(ReadAhead(context.storage)) as ahead:
-        source = ahead.open(Extent(0, file.stat, 0, 0))
+    with open_range(context.storage, file.stat) as source:
         return step if CODECS[layout.codec].has_restarts(source) else size
 
 
@@ -72,9 +71,7 @@ def survey_piece(piece: Piece, context: Context) -> Summary:
     try:
         if piece.start == 0 or codec is None:
             return _survey_from(Entry(8 * piece.start), piece, context)
-        extent = Extent(0, piece.file.stat, piece.start, piece.stop)
-        with closing(ReadAhead(context.storage, [extent])) as ahead:
-            source = ahead.open(extent)
+        with open_range(context.storage, piece.file.stat, piece.start, piece.stop) as source:
             for entry in islice(CODECS[codec].candidates(source, piece.stop), _MOST_TRIES):
                 source.seek(entry.byte)
                 with suppress(Fault):
@@ -111,9 +108,8 @@ def join(
 
 
 def _survey_from(entry: Entry, piece: Piece, context: Context) -> Summary:
-    extent = Extent(0, piece.file.stat, entry.byte, piece.stop)
-    with closing(ReadAhead(context.storage, [extent])) as ahead:
-        return _walk(ahead.open(extent), entry, piece, context)
+    with open_range(context.storage, piece.file.stat, entry.byte, piece.stop) as source:
+        return _walk(source, entry, piece, context)
 
 
 def _walk(source: Cursor, first: Entry, piece: Piece, context: Context) -> Summary:

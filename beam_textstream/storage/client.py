@@ -17,6 +17,7 @@ _T = TypeVar("_T")
 
 FIRST_DELAY_SECONDS = 0.25
 _LONGEST_DELAY_SECONDS = 30.0
+_MOST_CHUNKS = 8
 _NEVER = threading.Event()
 _UNLIMITED = nullcontext()
 
@@ -58,6 +59,9 @@ class Storage:
     def is_remote(self, path: str) -> bool:
         return "://" in path and self.store(path).is_remote
 
+    def is_slow_to_read(self, stat: Stat) -> bool:
+        return stat.data is None and self.is_remote(stat.path)
+
     def stat(self, path: str) -> Stat:
         return self._call(path, lambda store: store.stat(path))
 
@@ -74,7 +78,7 @@ class Storage:
     def read_chunks(
         self, stat: Stat, start: int, stop: int, cancel: threading.Event = _NEVER
     ) -> Sequence[bytes]:
-        """Like `read`, but leaves the bytes as they arrived, which spares a big range a copy."""
+        """Like `read`, but in a few chunks, which spares a big range a copy."""
         if stat.data is not None:
             self._counters.add("bytes_stored", stop - start)
             return [stat.data[start:stop]]
@@ -87,7 +91,7 @@ class Storage:
                     if cancel.is_set():
                         raise Cancelled
                     before = start
-                    for chunk in store.read(stat, start, stop):
+                    for chunk in _as_bytes(store, stat, start, stop):
                         if cancel.is_set():
                             raise Cancelled
                         if start + len(chunk) > stop:
@@ -97,12 +101,12 @@ class Storage:
                             start, failures = start + len(chunk), 0
                             self._counters.add("bytes_stored", len(chunk))
                 if start == stop:
-                    return chunks
+                    return _in_few(chunks)
                 if start == before:
                     raise EOFError("the response ended early")
             except Exception as error:
                 if start == stop and chunks and store.judge(error) is Verdict.PASSING:
-                    return chunks
+                    return _in_few(chunks)
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, cancel)
 
@@ -112,7 +116,7 @@ class Storage:
         delivered = checksum = failures = 0
         while True:
             try:
-                for chunk in _after(store.read(stat, 0, stat.size), delivered, checksum):
+                for chunk in _after(_as_bytes(store, stat, 0, stat.size), delivered, checksum):
                     delivered, failures = delivered + len(chunk), 0
                     checksum = zlib.crc32(chunk, checksum)
                     self._counters.add("bytes_stored", len(chunk))
@@ -162,6 +166,16 @@ class Storage:
 
     def _describe(self, error: Exception) -> str:
         return redact(f"{type(error).__name__}: {error}", self._settings.storage_options)
+
+
+def _as_bytes(store: Store, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+    """Another project's driver may hand over any kind of buffer."""
+    return map(bytes, store.read(stat, start, stop))
+
+
+def _in_few(chunks: list[bytes]) -> list[bytes]:
+    """Each chunk makes a block, so those the size of a packet are worth joining."""
+    return chunks if len(chunks) <= _MOST_CHUNKS else [b"".join(chunks)]
 
 
 def _after(chunks: Iterator[bytes], count: int, checksum: int) -> Iterator[bytes]:

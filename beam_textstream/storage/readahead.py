@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -119,9 +120,10 @@ class ReadAhead:
                 self._fetches.append(_Fetch(extent))
                 continue
             cancel = threading.Event()
-            read = partial(self._storage.read_chunks, *extent[1:], cancel)
+            _, stat, start, stop = extent
+            read = partial(self._storage.read_chunks, stat, start, stop, cancel)
             self._fetches.append(_Fetch(extent, self._pool.submit(read), cancel))
-            self._held_bytes += extent.stop - extent.start
+            self._held_bytes += stop - start
 
     def _forget(self, fetch: _Fetch) -> None:
         if fetch.future and fetch.cancel:
@@ -133,7 +135,7 @@ class ReadAhead:
         return self._limit is not None and (extent.number, extent.start) >= self._limit
 
     def _is_prefetched(self, stat: Stat) -> bool:
-        return stat.seekable and stat.data is None and self._storage.is_remote(stat.path)
+        return stat.seekable and self._storage.is_slow_to_read(stat)
 
     def _in_fetches(self, plan: Iterable[Extent]) -> Iterator[Extent]:
         for extent in plan:
@@ -152,6 +154,14 @@ class ReadAhead:
         if self._stream is not None:
             self._stream.close()
             self._stream = None
+
+
+@contextmanager
+def open_range(storage: Storage, stat: Stat, start: int = 0, stop: int = 0) -> Iterator[Cursor]:
+    """Gives a cursor at `start` that reads ahead up to `stop`, and beyond that on demand."""
+    extent = Extent(0, stat, start, stop)
+    with closing(ReadAhead(storage, [extent] if start < stop else [])) as ahead:
+        yield ahead.open(extent)
 
 
 def _chunk_from(chunks: Sequence[bytes], offset: int) -> bytes:

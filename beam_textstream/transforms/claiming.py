@@ -14,13 +14,13 @@ from beam_textstream.transforms.tracker import Claim
 _MOST_STEPS = 16
 
 
-class Claimed(NamedTuple):
-    """What one claim took, in order: batches, or one problem."""
+class Portion(NamedTuple):
+    """What the reading step emits at one time: batches in order, or one problem."""
 
     items: Sequence[Batch | Problem]
 
 
-def gather(steps: Iterable[Step], reader: Reader) -> Iterator[list[Step]]:
+def in_runs(steps: Iterable[Step], reader: Reader) -> Iterator[list[Step]]:
     """Yields batches in runs of about the reader's block size, and each problem alone."""
     run: list[Step] = []
     size = 0
@@ -28,7 +28,8 @@ def gather(steps: Iterable[Step], reader: Reader) -> Iterator[list[Step]]:
         if isinstance(step.item, Batch):
             run.append(step)
             size += len(step.item.block.data)
-            if 2 * size >= reader.block_bytes or len(run) == _MOST_STEPS:
+            is_full = 2 * size >= reader.block_bytes or len(run) == _MOST_STEPS
+            if is_full or reader.has_to_wait_for(step):
                 yield run
                 run, size = [], 0
         else:
@@ -38,7 +39,7 @@ def gather(steps: Iterable[Step], reader: Reader) -> Iterator[list[Step]]:
         yield run
 
 
-def claim(tracker: Any, run: Sequence[Step]) -> Claimed | None:
+def claim(tracker: Any, run: Sequence[Step]) -> Portion | None:
     """Claims as much of a run as is still ours, and returns that."""
     while True:
         stop = tracker.current_restriction().stop
@@ -54,4 +55,4 @@ def claim(tracker: Any, run: Sequence[Step]) -> Claimed | None:
         reached = Position(last.part + 1) if end is None else Position(last.part, end)
         # It fails only if a split has moved the stop since the top of the loop.
         if tracker.try_claim(Claim(min(reached, stop), bookmark, item.layout, last.stored)):
-            return Claimed([*(step.item for step in ours), item])
+            return Portion([*(step.item for step in ours), item])

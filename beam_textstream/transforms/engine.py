@@ -1,12 +1,12 @@
 """The graph behind every transform: match, cut, read blocks, expand."""
 
-import uuid
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow
 from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.runners.direct import direct_runner
+from apache_beam.typehints.typehints import normalize
 
 from beam_textstream.options import Options
 from beam_textstream.reader import output
@@ -18,6 +18,7 @@ from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
 from beam_textstream.transforms.match import LARGE, SIZES, MatchFn
 from beam_textstream.transforms.plan import CutLargeFiles
 from beam_textstream.transforms.splittable import ReadBlocksFn, ReadWholeTasksFn
+from beam_textstream.transforms.worker import Setup
 
 
 class ReadResult(NamedTuple):
@@ -63,20 +64,22 @@ def read(
         has_timestamps: Whether the sources' timestamps may differ.
         shuffles: If not, all is one fused stage, so nothing waits and nothing is split.
     """
-    shared = (options, uuid.uuid4().hex)
-    matched = sources | "Match" >> beam.ParDo(MatchFn(*shared, cuts=shuffles)).with_outputs(
+    setup = Setup(options)
+    matched = sources | "Match" >> beam.ParDo(MatchFn(setup, cuts=shuffles)).with_outputs(
         LARGE, SIZES, main="packs"
     )
     tasks = matched.packs
     if shuffles:
-        ranges = (matched[LARGE], matched[SIZES]) | "Cut" >> CutLargeFiles(*shared)
+        ranges = (matched[LARGE], matched[SIZES]) | "Cut" >> CutLargeFiles(setup)
         tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
     read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
-    blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(*shared))
+    blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
     if has_timestamps:
         blocks |= "Restamp" >> beam.ParDo(RestampFn())
-    expand = beam.ParDo(ExpandFn(options, elements.shape)).with_output_types(elements.type_hint)
+    expand = beam.ParDo(ExpandFn(options, elements.shape))
     expanded = blocks | "Expand" >> expand.with_outputs(FAILURES, main="lines")
+    # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
+    expanded.lines.element_type = normalize(elements.type_hint)
     expanded[FAILURES].element_type = ReadFailure
     return ReadResult(expanded.lines, expanded[FAILURES])
 

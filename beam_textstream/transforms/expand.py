@@ -12,7 +12,7 @@ from beam_textstream.framing.blocks import Block
 from beam_textstream.options import Options
 from beam_textstream.reader.output import Lazy, Shape, shaped
 from beam_textstream.reader.problems import Problem
-from beam_textstream.transforms.claiming import Claimed
+from beam_textstream.transforms.claiming import Portion
 from beam_textstream.transforms.worker import count
 
 FAILURES = "failures"
@@ -23,12 +23,12 @@ class RestampFn(beam.DoFn):
 
     def process(
         self,
-        claimed: Any,
+        portion: Any,
         window: Any = beam.DoFn.WindowParam,
         pane: Any = beam.DoFn.PaneInfoParam,
     ) -> Iterator[Any]:
-        for timestamp, items in groupby(claimed.items, lambda item: item.file.timestamp):
-            yield WindowedValue(Claimed(list(items)), timestamp, (window,), pane)
+        for timestamp, items in groupby(portion.items, lambda item: item.file.timestamp):
+            yield WindowedValue(Portion(list(items)), timestamp, (window,), pane)
 
 
 class ExpandFn(beam.DoFn):
@@ -36,8 +36,8 @@ class ExpandFn(beam.DoFn):
         self._options = options
         self._shape = shape
 
-    def process(self, claimed: Any) -> Iterable[Any]:
-        runs = [run for item in claimed.items for run in shaped(item, self._options, self._shape)]
+    def process(self, portion: Any) -> Iterable[Any]:
+        runs = [run for item in portion.items for run in shaped(item, self._options, self._shape)]
         good = [run for run in runs if not isinstance(run, Problem)]
         if len(good) < len(runs):
             return self._elements(runs)

@@ -10,16 +10,15 @@ from apache_beam.metrics.metric import Lineage
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
-from beam_textstream.options import Options
 from beam_textstream.reader.matching import match
-from beam_textstream.reader.model import OPENING_BYTES, File, Part
+from beam_textstream.reader.model import File, Part
 from beam_textstream.reader.planning import is_large
 from beam_textstream.reader.problems import Problem
 from beam_textstream.redaction import redact
 from beam_textstream.sources import Source
 from beam_textstream.storage.registry import scheme_of
 from beam_textstream.transforms.restriction import Task
-from beam_textstream.transforms.worker import StorageFn
+from beam_textstream.transforms.worker import Setup, StorageFn
 
 LARGE, SIZES = "large", "sizes"
 
@@ -50,9 +49,9 @@ class MatchFn(StorageFn):
     one bundle and window.
     """
 
-    def __init__(self, options: Options, transform_id: str, cuts: bool) -> None:
+    def __init__(self, setup: Setup, cuts: bool) -> None:
         """Unless it `cuts`, large files are packed like the rest."""
-        super().__init__(options, transform_id)
+        super().__init__(setup)
         self._cuts = cuts
 
     def start_bundle(self) -> None:
@@ -89,7 +88,7 @@ class MatchFn(StorageFn):
 
     def _add(self, file: File, window: Any) -> Iterator[Any]:
         large = self._cuts and is_large(file, self._options)
-        work = file.stat.size + OPENING_BYTES
+        work = Part(file).size
         key = (window, large)
         if pack := self._packs.get(key):
             if large:

@@ -9,13 +9,12 @@ from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.pvalue import AsIter, AsMultiMap, TaggedOutput
 from apache_beam.transforms import trigger, window
 
-from beam_textstream.options import Options
 from beam_textstream.reader import index, planning, survey
 from beam_textstream.reader.planning import Plan
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.transforms.match import LargeFiles
 from beam_textstream.transforms.restriction import Task
-from beam_textstream.transforms.worker import StorageFn
+from beam_textstream.transforms.worker import Setup, StorageFn
 
 _SURVEYS, _AWAITING, _SUMMARIES = "surveys", "awaiting", "summaries"
 
@@ -43,32 +42,31 @@ class CutLargeFiles(beam.PTransform):
     through a `GroupByKey`, which would move its timestamp and merge its sessions.
     """
 
-    def __init__(self, options: Options, transform_id: str) -> None:
+    def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self._options = options
-        self._transform_id = transform_id
+        self._setup = setup
 
     def expand(self, inputs: Any) -> Any:
         large, sizes = inputs
-        shared = (self._options, self._transform_id)
+        setup = self._setup
         is_streaming = large.pipeline.options.view_as(StandardOptions).streaming
         is_batch = large.is_bounded and not is_streaming
 
         job_sizes = None
-        if is_batch and self._options.split_compressed == "auto":
+        if is_batch and setup.options.split_compressed == "auto":
             job_sizes = AsIter(sizes | "SizesInOneWindow" >> _one_window())
-        plan = beam.ParDo(_PlanFn(*shared), is_batch, job_sizes)
+        plan = beam.ParDo(_PlanFn(setup), is_batch, job_sizes)
         planned = large | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
         surveyed = (
             planned[_SURVEYS]
             | "SpreadSurveys" >> beam.Reshuffle()
-            | "Survey" >> beam.ParDo(_SurveyFn(*shared)).with_outputs(_SUMMARIES, main="tasks")
+            | "Survey" >> beam.ParDo(_SurveyFn(setup)).with_outputs(_SUMMARIES, main="tasks")
         )
         if not is_batch:
             return [planned.tasks, surveyed.tasks]
         summaries = surveyed[_SUMMARIES] | "SummariesInOneWindow" >> _one_window()
         summaries.element_type = beam.typehints.KV[str, Any]
-        joined = planned[_AWAITING] | "Join" >> beam.ParDo(_JoinFn(*shared), AsMultiMap(summaries))
+        joined = planned[_AWAITING] | "Join" >> beam.ParDo(_JoinFn(setup), AsMultiMap(summaries))
         return [planned.tasks, surveyed.tasks, joined]
 
 
@@ -100,7 +98,7 @@ class _PlanFn(_CuttingFn):
             lambda file: planning.plan(file, job_bytes, context),
             group.files,
             self._options.io_threads,
-            lambda file: context.storage.is_remote(file.stat.path),
+            lambda file: context.storage.is_slow_to_read(file.stat),
         )
         for plan in plans:
             if plan.piece_bytes is None:

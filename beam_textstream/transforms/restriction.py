@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import pickle
+import zlib
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -17,11 +18,12 @@ class Task:
     """One range of a big file, or a pack of small files laid end to end.
 
     The parts are kept pickled. Beam encodes an element at every step, if only to sample its
-    size, and doing that anew for a pack of thousands would cost more than reading it.
+    size, and doing that anew for a pack of thousands would cost more than reading it. They are
+    compressed too, as names repeat themselves and a shuffle holds every one.
     """
 
     def __init__(self, parts: Sequence[Part]) -> None:
-        self._pickled = pickle.dumps(tuple(parts), pickle.HIGHEST_PROTOCOL)
+        self._pickled = zlib.compress(pickle.dumps(tuple(parts), pickle.HIGHEST_PROTOCOL), 1)
         self._count = len(parts)
         self._size = sum(part.size for part in parts)
 
@@ -30,7 +32,7 @@ class Task:
 
     @functools.cached_property
     def parts(self) -> tuple[Part, ...]:
-        parts: tuple[Part, ...] = pickle.loads(self._pickled)
+        parts: tuple[Part, ...] = pickle.loads(zlib.decompress(self._pickled))
         return parts
 
     @functools.cached_property

@@ -1,6 +1,6 @@
 """The splittable DoFn. It claims and emits blocks: every output of one is costly in Beam."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from time import monotonic
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 import apache_beam as beam
 
 from beam_textstream.compression.codec import STEP_BYTES
-from beam_textstream.reader.model import Batch, Part
+from beam_textstream.reader.model import Batch, Position
 from beam_textstream.reader.reading import Reader, Step
-from beam_textstream.transforms.claiming import Claimed, claim, gather
+from beam_textstream.transforms.claiming import Portion, claim, in_runs
 from beam_textstream.transforms.restriction import Stretch, StretchCoder, Task
 from beam_textstream.transforms.tracker import Claim, StretchTracker
-from beam_textstream.transforms.worker import StorageFn
+from beam_textstream.transforms.worker import StorageFn, count
 
 # What is claimed cannot be rebalanced, so blocks are sized to keep the next steps this busy.
 _BLOCK_SECONDS = 0.1
@@ -35,15 +35,19 @@ class _StretchProvider(beam.RestrictionProvider):
         return StretchCoder()
 
 
-class _ReadingFn(StorageFn):
-    def _report_files(self, parts: Iterable[Part]) -> None:
-        """Takes only claimed parts: one that was just read ahead may yet go to another worker."""
-        files = sum(not part.start and part.file.fault is None for part in parts)
-        self._context.counters.add("files", files)
-        self._report()
+class _FileCount:
+    """Counts only claimed files: one that was just read ahead may yet go to another worker."""
+
+    def __init__(self, task: Task, start: Position) -> None:
+        self._parts, self._counted = task.parts, start.parts_begun
+
+    def up_to(self, parts_begun: int) -> None:
+        parts, self._counted = self._parts[self._counted : parts_begun], parts_begun
+        if files := sum(not part.start and part.file.fault is None for part in parts):
+            count("files", files)
 
 
-class ReadBlocksFn(_ReadingFn):
+class ReadBlocksFn(StorageFn):
     """Emits one element for each claim.
 
     It takes no `WindowParam` and never defers: with either, runners lose or repeat output.
@@ -68,43 +72,46 @@ class ReadBlocksFn(_ReadingFn):
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
-        counted = stretch.start.parts_begun
+        files = _FileCount(task, stretch.start)
         self._steps = reader.steps()
         try:
             with closing(self._steps) as steps:
-                for run in gather(steps, reader):
-                    claimed = claim(tracker, run)
-                    if claimed is None:
+                for run in in_runs(steps, reader):
+                    portion = claim(tracker, run)
+                    if portion is None:
                         break
-                    begun = run[len(claimed.items) - 1].part + 1
-                    self._report_files(task.parts[counted:begun])
-                    counted = begun
+                    files.up_to(run[len(portion.items) - 1].part + 1)
+                    self._report()
                     began = monotonic()
-                    yield claimed
+                    yield portion
                     if is_paced and isinstance(run[0].item, Batch):
-                        reader.block_bytes = _paced(claimed, monotonic() - began)
+                        reader.block_bytes = _paced(portion, monotonic() - began)
         finally:
             self._steps = None
         tracker.try_claim(Claim(None))
-        self._report_files(task.parts[counted : tracker.current_restriction().stop.parts_begun])
+        files.up_to(tracker.current_restriction().stop.parts_begun)
+        self._report()
 
     def teardown(self) -> None:
         if self._steps is not None:
             self._steps.close()
 
 
-class ReadWholeTasksFn(_ReadingFn):
+class ReadWholeTasksFn(StorageFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
     def process(self, task: Task) -> Iterator[Any]:
+        files = _FileCount(task, Position(0))
         with closing(Reader(task.parts, self._context).steps()) as steps:
             for step in steps:
+                files.up_to(step.part + 1)
                 self._report()
-                yield Claimed([step.item])
-        self._report_files(task.parts)
+                yield Portion([step.item])
+        files.up_to(len(task.parts))
+        self._report()
 
 
-def _paced(claimed: Claimed, seconds: float) -> int:
-    size = sum(len(item.block.data) for item in claimed.items if isinstance(item, Batch))
+def _paced(portion: Portion, seconds: float) -> int:
+    size = sum(len(item.block.data) for item in portion.items if isinstance(item, Batch))
     wanted = size * _BLOCK_SECONDS / max(seconds, 1e-6)
     return int(max(_SMALLEST_BLOCK_BYTES, min(wanted, STEP_BYTES)))

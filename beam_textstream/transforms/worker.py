@@ -1,7 +1,9 @@
 """What the DoFns share: a context built on the worker, and metrics."""
 
+import dataclasses
 import functools
 import threading
+import uuid
 import weakref
 from typing import Any
 
@@ -26,18 +28,26 @@ def _counter(name: str) -> Any:
     return Metrics.counter(NAMESPACE, name)
 
 
-class StorageFn(beam.DoFn):
-    """A DoFn that uses storage. Those with one `transform_id` share `io_threads` in a process."""
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """One use of a transform. Its DoFns share `io_threads` in a process, by way of `id`."""
 
-    def __init__(self, options: Options, transform_id: str) -> None:
-        self._options = options
-        self._transform_id = transform_id
+    options: Options
+    id: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
+
+
+class StorageFn(beam.DoFn):
+    """A DoFn that uses storage."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._options = setup.options
+        self._setup_id = setup.id
 
     @functools.cached_property
     def _context(self) -> Context:
         with _slots_lock:
             fresh = threading.Semaphore(self._options.io_threads)
-            return Context(self._options, _slots.setdefault(self._transform_id, fresh))
+            return Context(self._options, _slots.setdefault(self._setup_id, fresh))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_context"}

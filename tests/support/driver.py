@@ -17,6 +17,7 @@ from beam_textstream.transforms import expand, match, splittable, worker
 from beam_textstream.transforms.engine import Elements
 from beam_textstream.transforms.restriction import StretchCoder, Task
 from beam_textstream.transforms.tracker import StretchTracker
+from beam_textstream.transforms.worker import Setup
 
 FRACTIONS = (0, 0, 0, 0.01, 0.3, 0.5, 0.5, 0.99)
 
@@ -78,6 +79,7 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
     with (
         mock.patch.object(worker, "count", count),
         mock.patch.object(expand, "count", count),
+        mock.patch.object(splittable, "count", count),
         mock.patch.object(splittable, "FIRST_BLOCK_BYTES", block or 2**18),
         mock.patch.object(splittable, "_paced", lambda *_: block or 2**18),
     ):
@@ -102,7 +104,7 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
 
 
 def plan_tasks(source, options, count=lambda *_: None):
-    matcher, context = match.MatchFn(options, "test", cuts=True), Context(options)
+    matcher, context = match.MatchFn(Setup(options), cuts=True), Context(options)
     matcher.start_bundle()
     outputs = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
     tagged = [output for output in outputs if isinstance(output, TaggedOutput)]
@@ -122,7 +124,7 @@ def plan_tasks(source, options, count=lambda *_: None):
 def run_stretch(task, stretch, options, ask=lambda: None):
     tracker = _MeddledTracker(StretchCoder().decode(StretchCoder().encode(stretch)), ask)
     expander = expand.ExpandFn(options, Elements.of(options).shape)
-    items = splittable.ReadBlocksFn(options, "test").process(task, tracker)
+    items = splittable.ReadBlocksFn(Setup(options)).process(task, tracker)
     outputs = [output for item in items for output in expander.process(item)]
     tracker.check_done()
     return outputs, tracker

@@ -11,6 +11,7 @@ from beam_textstream.reader.spans import Outcome, Span
 from beam_textstream.sources import Source
 from beam_textstream.storage.store import Page, Stat, Store
 from beam_textstream.transforms.match import MatchFn
+from beam_textstream.transforms.worker import Setup
 
 PATTERN = "sim://bucket/*"
 LINE = b"x" * 99 + b"\n"
@@ -43,7 +44,7 @@ class SimulatedStore(Store):
 
 def packs(options):
     """Yields the tasks of a store of small objects, as matching emits them."""
-    matcher = MatchFn(options, "test", cuts=True)
+    matcher = MatchFn(Setup(options), cuts=True)
     matcher.start_bundle()
     assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
     return (each.value for each in matcher.finish_bundle() if not isinstance(each, TaggedOutput))

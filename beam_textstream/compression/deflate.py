@@ -1,0 +1,18 @@
+"""The zlib format (RFC 1950), which Beam calls DEFLATE. It has no entries."""
+
+import zlib
+from collections.abc import Iterator
+
+from beam_textstream.compression.codec import Codec, Entry, Event, Stored, skip_padding
+from beam_textstream.compression.inflate import ZlibInflater
+
+
+class Deflate(Codec):
+    name = "deflate"
+
+    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+        while skip_padding(source):
+            yield from self.pump(ZlibInflater(wbits=zlib.MAX_WBITS), source, (zlib.error,))
+
+    def can_split(self, source: Stored) -> bool:
+        return False
