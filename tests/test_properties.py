@@ -9,6 +9,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from beam_textstream import LineReader
+from beam_textstream.framing import blocks
+from beam_textstream.framing.dialect import Dialect
 from beam_textstream.storage import readahead
 from tests.support.driver import drive
 from tests.support.oracle import has_open_quote, naive_read
@@ -71,6 +73,7 @@ def read(data, cut, short_reads=1000, name="f", **options):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(readahead, "LOCAL_READ_BYTES", short_reads),
+        mock.patch.object(blocks, "PIECE_CHARACTERS", [1, 4, 1000][cut["seed"] % 3]),
     ):
         Path(folder, name).write_bytes(data)
         return drive(Path(folder, name), **cut, **options)
@@ -228,3 +231,13 @@ def test_tiny_files_that_share_claims_read_as_they_do_byte_by_byte(
         fast = drive(folder, block=block, seed=seed, **options)
     assert (fast.elements, fast.failures) == (slow.elements, slow.failures)
     assert fast.counts["files"] == len(tails)
+
+
+@given(st.text("aé\n", max_size=30), st.sampled_from(["utf-8", "cp037", None]), st.integers(1, 9))
+def test_a_block_split_in_pieces_gives_the_same_lines_each_time(text, encoding, piece):
+    data = (text + "\n").encode(encoding or "utf-8")
+    expected = text.split("\n") if encoding else text.encode().split(b"\n")
+    block = blocks.Block(Dialect(encoding), data, 0, 1, len(expected), len(expected))
+    with mock.patch.object(blocks, "PIECE_CHARACTERS", piece):
+        texts = block.texts()
+        assert list(texts) == list(texts) == expected

@@ -3,17 +3,20 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from beam_textstream.framing import encodings
+from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Bounds
 
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
+# Lines made this few at a time are still in the processor's cache when they are used.
+PIECE_CHARACTERS = 32 * 1024
 
 
 @dataclasses.dataclass(slots=True)
@@ -74,12 +77,11 @@ class Block:
         if first < self.records:
             yield self.slice(first, self.records), False
 
-    def offsets(self) -> list[int]:
+    def offsets(self) -> Iterable[int]:
         if self.records == 1:
             return [self.offset]
         starts = self._bounds.starts if self._bounds else self.dialect.framer.starts(self.data)
-        offsets: list[int] = (starts + self.offset).tolist()
-        return offsets
+        return (starts.astype(np.int64, copy=False) + self.offset).data
 
     def line_numbers(self) -> Iterable[int | None]:
         if self.line is None:
@@ -89,11 +91,13 @@ class Block:
         numbers: list[int] = (self.bounds().lines[:-1] + self.line).tolist()
         return numbers
 
-    def texts(self, keep_ends: bool = False, errors: str = "strict") -> list[Any]:
+    def texts(self, keep_ends: bool = False, errors: str = "strict") -> Iterable[Any]:
         """Returns each record as `str`, or as `bytes` if there is no encoding.
 
+        They can be iterated over more than once.
+
         Raises:
-            UnicodeDecodeError: Under `errors="strict"`, if any record is bad.
+            UnicodeDecodeError: At once, under `errors="strict"`, if any record is bad.
         """
         encoding = self.dialect.encoding
         try:
@@ -115,7 +119,7 @@ class Block:
         records = self.raw_records(keep_ends)
         return list(map(str, records, repeat(str(self.dialect.encoding)), repeat(errors)))
 
-    def _split(self, whole: Any) -> list[Any] | None:
+    def _split(self, whole: Any) -> Iterable[Any] | None:
         """Returns the records if plain `split` provably finds the ones that the framer found."""
         if not self.lines:
             return [whole]
@@ -128,10 +132,30 @@ class Block:
             if dialect.escapechar is not None:
                 return None
             delimiter = _as_found(dialect, "\r\n")
+        elif takes_crlf and len(whole) > PIECE_CHARACTERS and type(dialect.framer) is ByteFramer:
+            # Every LF ends a record, so there is no count to check, and no need to split it all.
+            return _Lines(whole, delimiter)
         if not delimiter:
             return None
         pieces: list[Any] = whole.split(delimiter)
         return pieces if len(pieces) == self.records + 1 and not pieces.pop() else None
+
+
+class _Lines(Iterable[Any]):
+    """Text that ends in a line feed, split a piece at a time."""
+
+    def __init__(self, whole: Any, line_feed: str | bytes) -> None:
+        self._whole, self._line_feed = whole, line_feed
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self._pieces())
+
+    def _pieces(self) -> Iterator[list[Any]]:
+        whole, start, last = self._whole, 0, len(self._whole) - 1
+        while start <= last:
+            stop = whole.index(self._line_feed, min(start + PIECE_CHARACTERS, last))
+            yield whole[start:stop].split(self._line_feed)
+            start = stop + 1
 
 
 def _decode(data: bytes, encoding: str) -> str:

@@ -106,7 +106,7 @@ class ByteFramer(DelimiterFramer):
         return Bounds(np.append(0, ends[:-1]), stops, ends, np.arange(len(ends) + 1))
 
     def starts(self, data: bytes) -> Indexes:
-        # A delimiter put in front shifts each one to where the next record starts.
-        shifted = np.frombuffer(bytes(self._delimiter) + data, np.uint8, len(data))
-        starts: Indexes = (shifted == self._delimiter[0]).nonzero()[0]
+        stops = (np.frombuffer(data, np.uint8, len(data) - 1) == self._delimiter[0]).nonzero()[0]
+        starts = np.zeros(len(stops) + 1, np.intp)
+        np.add(stops, 1, out=starts[1:])
         return starts

@@ -76,7 +76,7 @@ def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
             block.dialect.delimiter.decode()
         return _take_texts(pa.string(), block, bounds, options)
     except ValueError:  # Bad bytes, or marks that UTF-8 cannot frame. The slow way knows which.
-        return pa.array(texts(batch, options), pa.string())
+        return pa.array(list(texts(batch, options)), pa.string())
 
 
 def _transcoded(block: Block) -> tuple[Block, Bounds]:

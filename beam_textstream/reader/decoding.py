@@ -4,18 +4,18 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from beam_textstream.compression.codec import STEP_BYTES, Codec, Entry, Event, Receipt, Stored
+from beam_textstream.compression.codec import Codec, Entry, Event, Receipt, Stored
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.compression.inflate import crc32
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.reader.model import AccessPoint
+from beam_textstream.reader.model import BLOCK_BYTES, AccessPoint
 
 
 def decode(source: Stored, codec: str | None, entry: Entry, counters: Counters) -> Iterator[bytes]:
     """Decodes from `entry`, where `source` stands."""
     if codec is None:
-        events: Iterable[Event] = iter(lambda: source.read(STEP_BYTES), b"")
+        events: Iterable[Event] = iter(lambda: source.read(BLOCK_BYTES), b"")
     else:
         events = CODECS[codec].decode(source, entry)
     for event in events:

@@ -1,5 +1,6 @@
 """Skips a file's header, and keeps it if asked."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from beam_textstream.errors import Fault
@@ -21,7 +22,7 @@ def read_header(
     if options.keep_header:
         limit = min(limit, MAX_HEADER_BYTES)
     cutter = Cutter(dialect, first, first.offset, limit)
-    body, left, kept = first, options.skip_header_lines, []
+    body, left, kept = first, options.skip_header_lines, list[Any]()
     # The end of the header may be seen only a chunk late, so the last few bytes are kept.
     recent, fed, is_last = b"", first.offset, False
     while left and not is_last:
@@ -48,7 +49,7 @@ def read_header(
     return body, joiner.join(kept) if options.keep_header else None
 
 
-def _header_texts(block: Block, options: Options) -> list[Any]:
+def _header_texts(block: Block, options: Options) -> Iterable[Any]:
     try:
         return block.texts(errors=options.errors)
     except UnicodeDecodeError as error:

@@ -13,6 +13,8 @@ from beam_textstream.storage.store import Stat
 
 # What opening a file is reckoned to cost, in bytes. It also bounds the files in a pack.
 OPENING_BYTES = 16 * 1024
+# The most that is framed at one time. Each block costs as much as a few hundred lines do.
+BLOCK_BYTES = 1024 * 1024
 
 
 class File(NamedTuple):

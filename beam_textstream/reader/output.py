@@ -32,7 +32,7 @@ class Lazy(Iterable[_T]):
         return self._iterate()
 
 
-def texts(batch: Batch, options: Options) -> list[Any]:
+def texts(batch: Batch, options: Options) -> Iterable[Any]:
     return batch.block.texts(options.keep_ends, options.errors)
 
 

@@ -11,7 +11,6 @@ from contextlib import closing
 from itertools import chain, tee
 from typing import NamedTuple
 
-from beam_textstream.compression.codec import STEP_BYTES
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.errors import Fault, Truncated
 from beam_textstream.framing.blocks import Block
@@ -19,14 +18,21 @@ from beam_textstream.framing.cutter import Cutter, Mark, Overlong, Unfinished
 from beam_textstream.reader import decoding, problems
 from beam_textstream.reader.approach import approach, stored_stop
 from beam_textstream.reader.context import Context
-from beam_textstream.reader.model import AccessPoint, Batch, File, Layout, Part, Position
+from beam_textstream.reader.model import (
+    BLOCK_BYTES,
+    AccessPoint,
+    Batch,
+    File,
+    Layout,
+    Part,
+    Position,
+)
 from beam_textstream.reader.problems import Problem
 from beam_textstream.reader.sniffing import SAMPLE_BYTES, layout_of, ordinary_layout, sniff
 from beam_textstream.storage.cursor import Cursor
 from beam_textstream.storage.readahead import Extent, ReadAhead
 
 _NO_STOP = Position(2**63)
-_ARROW_BYTES = 4 * STEP_BYTES
 
 
 class Step(NamedTuple):
@@ -69,7 +75,7 @@ class Reader:
         bookmark: Mark | None = None,
         stop: Callable[[], Position] = lambda: _NO_STOP,
     ) -> None:
-        self.block_bytes = _ARROW_BYTES if context.options.output == "arrow" else STEP_BYTES
+        self.block_bytes = BLOCK_BYTES
         self._context = context
         self._stop = stop
         self._limited_to: Position | None = None
@@ -177,9 +183,9 @@ class Reader:
     ) -> Iterator[Block | Overlong | Unfinished]:
         stream = decoding.Lookahead(chunks)
         while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
-            if self.block_bytes > STEP_BYTES:  # Gather several chunks, but none past the stop.
-                left = self.block_bytes if stop is None else stop - cutter.frontier
-                stream.fill(min(self.block_bytes, left))
+            # Small chunks are joined, but not the first, which is awaited, and none past the stop.
+            least = min(self.block_bytes // 2, cutter.frontier - leg.start)
+            stream.fill(least if stop is None else min(least, stop - cutter.frontier))
             piece = stream.read(self.block_bytes)
             for item in cutter.feed(piece) if piece else cutter.finish():
                 if stop is not None and item.offset >= stop:

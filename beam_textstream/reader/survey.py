@@ -5,12 +5,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from beam_textstream.compression.codec import START, STEP_BYTES, Entry, Event, Receipt
+from beam_textstream.compression.codec import START, Entry, Event, Receipt
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.errors import Fault
 from beam_textstream.options import MIB
 from beam_textstream.reader.context import Context
-from beam_textstream.reader.model import AccessPoint, File, Layout
+from beam_textstream.reader.model import BLOCK_BYTES, AccessPoint, File, Layout
 from beam_textstream.reader.spans import Span, SpanCounter, access_points
 from beam_textstream.storage.cursor import Cursor
 from beam_textstream.storage.readahead import open_range
@@ -153,5 +153,5 @@ def _plain_events(source: Cursor, spacing: int, stop: int) -> Iterator[Event]:
     while source.position < stop:
         next_entry = min(source.position + spacing, stop)
         while source.position < next_entry:
-            yield source.read(min(STEP_BYTES, next_entry - source.position))
+            yield source.read(min(BLOCK_BYTES, next_entry - source.position))
         yield Entry(8 * next_entry)

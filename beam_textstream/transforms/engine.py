@@ -15,7 +15,7 @@ from beam_textstream.reader.output import Shape
 from beam_textstream.records import ReadFailure
 from beam_textstream.sources import Source
 from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
-from beam_textstream.transforms.match import LARGE, SIZES, MatchFn
+from beam_textstream.transforms.match import LARGE, PACKS, MatchFn
 from beam_textstream.transforms.plan import CutLargeFiles
 from beam_textstream.transforms.splittable import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.transforms.worker import Setup
@@ -47,7 +47,8 @@ class Elements(NamedTuple):
 
 def create_sources(begin: Any, sources: list[Source]) -> beam.PCollection:
     """One element for all, so that small files pack and their look-ups run side by side."""
-    return begin | "Sources" >> beam.Create([sources], reshuffle=False).with_output_types(Any)
+    emit = beam.Map(lambda _: sources).with_output_types(Any)
+    return begin | beam.Impulse() | "Sources" >> emit
 
 
 def read(
@@ -66,11 +67,11 @@ def read(
     """
     setup = Setup(options)
     matched = sources | "Match" >> beam.ParDo(MatchFn(setup, cuts=shuffles)).with_outputs(
-        LARGE, SIZES, main="packs"
+        PACKS, LARGE, main="sizes"
     )
-    tasks = matched.packs
+    tasks = matched[PACKS]
     if shuffles:
-        ranges = (matched[LARGE], matched[SIZES]) | "Cut" >> CutLargeFiles(setup)
+        ranges = (matched[LARGE], matched.sizes) | "Cut" >> CutLargeFiles(setup)
         tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
     read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
     blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))

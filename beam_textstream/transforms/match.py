@@ -20,7 +20,7 @@ from beam_textstream.storage.registry import scheme_of
 from beam_textstream.transforms.restriction import Task
 from beam_textstream.transforms.worker import Setup, StorageFn
 
-LARGE, SIZES = "large", "sizes"
+PACKS, LARGE = "packs", "large"
 
 _SOURCES_AT_ONCE = 512
 _LARGE_FILES_AT_ONCE = 32
@@ -43,7 +43,7 @@ class _Pack:
 
 
 class MatchFn(StorageFn):
-    """Emits packs as `Task`s, `LargeFiles` under LARGE, and stored sizes under SIZES.
+    """Emits `Task`s under PACKS, `LargeFiles` under LARGE, and the stored size of each untagged.
 
     Sources wait until there are enough to look up at once, and packs span the input elements of
     one bundle and window.
@@ -111,12 +111,12 @@ class MatchFn(StorageFn):
         (window, large), files = key, self._packs.pop(key).files
         # The earliest, so that the watermark waits for every member.
         stamped = WindowedValue(None, min(file.timestamp for file in files), (window,))
-        yield TaggedOutput(SIZES, stamped.with_value(sum(file.stat.size for file in files)))
+        yield stamped.with_value(sum(file.stat.size for file in files))
         if large:
             group = LargeFiles(tuple(files), self._matched_bytes)
             yield TaggedOutput(LARGE, stamped.with_value(group))
         else:
-            yield stamped.with_value(Task(tuple(map(Part, files))))
+            yield TaggedOutput(PACKS, stamped.with_value(Task(tuple(map(Part, files)))))
 
 
 def _report_lineage(source: Source) -> None:

@@ -16,7 +16,7 @@ from beam_textstream.transforms.match import LargeFiles
 from beam_textstream.transforms.restriction import Task
 from beam_textstream.transforms.worker import Setup, StorageFn
 
-_SURVEYS, _AWAITING, _SUMMARIES = "surveys", "awaiting", "summaries"
+_TASKS, _SURVEYS, _AWAITING = "tasks", "surveys", "awaiting"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -39,7 +39,8 @@ class CutLargeFiles(beam.PTransform):
     """Takes `LargeFiles` and the sizes of all matched files. Gives PCollections of `Task`.
 
     The sizes and summaries come back as side inputs in the global window. A file never goes
-    through a `GroupByKey`, which would move its timestamp and merge its sessions.
+    through a `GroupByKey`, which would move its timestamp and merge its sessions. Both must be main
+    outputs: given a tagged one as a side input, BundleBasedDirectRunner reads the main one.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -54,26 +55,26 @@ class CutLargeFiles(beam.PTransform):
 
         job_sizes = None
         if is_batch and setup.options.split_compressed == "auto":
-            job_sizes = AsIter(sizes | "SizesInOneWindow" >> _one_window())
+            job_sizes = AsIter(_in_one_window(sizes, "Sizes"))
         plan = beam.ParDo(_PlanFn(setup), is_batch, job_sizes)
         planned = large | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
         surveyed = (
             planned[_SURVEYS]
             | "SpreadSurveys" >> beam.Reshuffle()
-            | "Survey" >> beam.ParDo(_SurveyFn(setup)).with_outputs(_SUMMARIES, main="tasks")
+            | "Survey" >> beam.ParDo(_SurveyFn(setup)).with_outputs(_TASKS, main="summaries")
         )
         if not is_batch:
-            return [planned.tasks, surveyed.tasks]
-        summaries = surveyed[_SUMMARIES] | "SummariesInOneWindow" >> _one_window()
+            return [planned.tasks, surveyed[_TASKS]]
+        summaries = _in_one_window(surveyed.summaries, "Summaries")
         summaries.element_type = beam.typehints.KV[str, Any]
         joined = planned[_AWAITING] | "Join" >> beam.ParDo(_JoinFn(setup), AsMultiMap(summaries))
-        return [planned.tasks, surveyed.tasks, joined]
+        return [planned.tasks, surveyed[_TASKS], joined]
 
 
-def _one_window() -> beam.PTransform:
-    # Applied even where it changes nothing: given a tagged output as a side input,
-    # BundleBasedDirectRunner reads the main one.
-    return beam.WindowInto(
+def _in_one_window(values: beam.PCollection, name: str) -> beam.PCollection:
+    if values.windowing.is_default():
+        return values
+    return values | f"{name}InOneWindow" >> beam.WindowInto(
         window.GlobalWindows(),
         trigger=trigger.DefaultTrigger(),
         accumulation_mode=trigger.AccumulationMode.DISCARDING,
@@ -115,11 +116,12 @@ class _PlanFn(_CuttingFn):
 class _SurveyFn(_CuttingFn):
     def process(self, job: _Survey) -> Iterator[Any]:
         if job.piece is None:
-            yield from self._tasks(planning.complete(job.plan, (), self._context))
+            tasks = self._tasks(planning.complete(job.plan, (), self._context))
+            yield from (TaggedOutput(_TASKS, task) for task in tasks)
         else:
             summary = survey.survey_piece(job.piece, self._context)
             self._report()
-            yield TaggedOutput(_SUMMARIES, (job.key, summary))
+            yield job.key, summary
 
 
 class _JoinFn(_CuttingFn):

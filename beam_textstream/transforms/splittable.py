@@ -7,8 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_textstream.compression.codec import STEP_BYTES
-from beam_textstream.reader.model import Batch, Position
+from beam_textstream.reader.model import BLOCK_BYTES, Batch, Position
 from beam_textstream.reader.reading import Reader, Step
 from beam_textstream.transforms.claiming import Portion, claim, in_runs
 from beam_textstream.transforms.restriction import Stretch, StretchCoder, Task
@@ -114,4 +113,4 @@ class ReadWholeTasksFn(StorageFn):
 def _paced(portion: Portion, seconds: float) -> int:
     size = sum(len(item.block.data) for item in portion.items if isinstance(item, Batch))
     wanted = size * _BLOCK_SECONDS / max(seconds, 1e-6)
-    return int(max(_SMALLEST_BLOCK_BYTES, min(wanted, STEP_BYTES)))
+    return int(max(_SMALLEST_BLOCK_BYTES, min(wanted, BLOCK_BYTES)))

@@ -108,8 +108,8 @@ def plan_tasks(source, options, count=lambda *_: None):
     matcher.start_bundle()
     outputs = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
     tagged = [output for output in outputs if isinstance(output, TaggedOutput)]
-    job_bytes = sum(each.value.value for each in tagged if each.tag == match.SIZES)
-    tasks = [output.value for output in outputs if not isinstance(output, TaggedOutput)]
+    job_bytes = sum(each.value for each in outputs if not isinstance(each, TaggedOutput))
+    tasks = [each.value.value for each in tagged if each.tag == match.PACKS]
     for file in (f for each in tagged if each.tag == match.LARGE for f in each.value.value.files):
         plan = planning.plan(file, job_bytes, context)
         pieces = list(plan.pieces())
