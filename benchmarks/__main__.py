@@ -16,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all but chart"
     )
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="below 1 for a quick look")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):

@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 
 from benchmarks import data, jobs
-from benchmarks.measure import once
+from benchmarks.processes import once
 
 
 def compressed(bench):
@@ -24,15 +24,19 @@ def compressed(bench):
         }
         options |= {"index_dir": index} if suffix == ".bz2" else {}
         parsed = {"parse": True, "cores": 2}
-        ways = {"in process": 0, "1 worker": 1, "2 workers": 2}
-        for label, workers in ways.items():
-            bench.add(f"{suffix} json, {label}", jobs.ours, path, workers, **parsed, **options)
-        peer = {"workers": 2, "most_repeats": 1, **parsed}
+        alone = 55 if suffix == ".gz" else 26
+        for label, workers, share in (("1 worker", 1, 1.15), ("2 workers", 2, 0.7)):
+            how = {"workers": workers, "about": share * alone, **parsed}
+            bench.add(f"{suffix} json, {label}", jobs.ours, path, **how, **options)
+        aside = {"most_repeats": 1, **parsed}
+        bench.add(f"{suffix} json, in process", jobs.ours, path, about=alone, **aside, **options)
+        peer = {"workers": 2, "about": 2 * alone, **aside}
         bench.add(f"{suffix} json, ReadFromText", jobs.beams, path, **peer)
         if suffix == ".gz":
-            bench.add(".gz text, surveyed", jobs.ours, path, **options)
-            bench.add(".gz text, ReadFromText", jobs.beams, path)
-            bench.add(".gz text, one pass", jobs.ours, path, split_compressed=False, **options)
+            bench.add(".gz text, surveyed", jobs.ours, path, about=17, **options)
+            bench.add(".gz text, ReadFromText", jobs.beams, path, about=70)
+            one_pass = {**options, "split_compressed": False}
+            bench.add(".gz text, one pass", jobs.ours, path, about=12, **one_pass)
         else:
             bench.add("empty pipeline, 2 workers", jobs.floor, 0, workers=2, cores=2)
         bench.run()

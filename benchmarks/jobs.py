@@ -24,7 +24,7 @@ from tests.support import pipelines
 def _timed(work):
     began = time.perf_counter()
     extra = work()
-    return {"seconds": time.perf_counter() - began, **(extra or {})}
+    return {"began": began, "seconds": time.perf_counter() - began, **(extra or {})}
 
 
 def _run(build, workers=0, parse=None):

@@ -1,49 +1,22 @@
-"""Runs jobs in turn, each in its own process, and keeps the medians."""
+"""Repeats a group's jobs, and reports medians and ratios."""
 
-import glob
 import json
-import os
-import pickle
 import statistics
-import subprocess
 import sys
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.data import FOLDER
-
-_CHILD = """
-import json, os, pickle, re, sys
-if cores := int(sys.argv[1]):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
-result = pickle.load(sys.stdin.buffer)()
-result["peak_mb"] = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-print("\\n" + json.dumps(result))
-"""
+from benchmarks.processes import in_turns, once
 
 
-def _warm(source):
-    """Reads a job's local input, as a virtual machine may have dropped it from the page cache."""
-    for pattern in source if isinstance(source, list) else [source]:
-        for path in glob.iglob(pattern) if isinstance(pattern, str) else ():
-            with open(path, "rb", buffering=0) as file:
-                while file.read(2**20):
-                    pass
-
-
-def once(job, cores=1):
-    """Runs a `partial`, pinned to some cores, or to none if `cores` is 0."""
-    _warm(job.args[0])
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    done = subprocess.run(
-        [sys.executable, "-c", _CHILD, str(cores)],
-        input=pickle.dumps(job),
-        env={**environment, "POLARS_MAX_THREADS": "1"},
-        capture_output=True,
-    )
-    if done.returncode:
-        raise RuntimeError(done.stderr.decode()[-3000:])
-    return json.loads(done.stdout.splitlines()[-1])
+class _Job(NamedTuple):
+    work: partial
+    lines: int | None = None  # What it must report having read.
+    about: float | None = None  # A guess at its seconds. Jobs that have one take short turns.
+    cores: int = 1
+    most_repeats: int = 99
+    probe: object = dict  # Gives more figures, for the time since it was last called.
 
 
 class Bench:
@@ -51,43 +24,49 @@ class Bench:
 
     def __init__(self, name, repeats, scale):
         self.name, self.repeats, self.scale = name, repeats, scale
-        self._jobs, self._rows = {}, {}
+        self._jobs, self._runs, self._rows = {}, {}, {}
         print(f"\n## {name}", flush=True)
 
-    def add(self, label, job, /, *args, lines=None, cores=1, most_repeats=99, probe=None, **kwargs):
-        """`lines` is what the job must report having read. `probe` adds figures after each run."""
-        self._jobs[label] = (partial(job, *args, **kwargs), lines, cores, most_repeats, probe)
+    def add(self, label, work, /, *args, **kwargs):
+        """Keywords that name a field of `_Job` go there, and the rest to `work`."""
+        settings = {name: kwargs.pop(name) for name in _Job._fields if name in kwargs}
+        self._jobs[label] = _Job(partial(work, *args, **kwargs), **settings)
 
     def run(self):
-        """Returns the median run of each job added since the last call."""
-        runs = {label: [] for label in self._jobs}
+        """Returns the median run of each job so far."""
+        jobs, self._jobs = self._jobs, {}
         for repeat in range(self.repeats):
-            for label, (job, lines, cores, most_repeats, probe) in self._jobs.items():
-                if repeat < most_repeats:
-                    if probe:
-                        probe()
-                    result = {**once(job, cores), **(probe() if probe else {})}
-                    assert lines is None or result["lines"] == lines, (label, lines, result)
-                    runs[label].append(result)
-                    print(f"{label}: {result['seconds']:.2f} s", file=sys.stderr, flush=True)
-        self._jobs = {}
-        for label, results in runs.items():
-            seconds = sorted(result["seconds"] for result in results)
-            median = next(r for r in results if r["seconds"] == statistics.median_high(seconds))
-            self._rows[label] = {**median, "best": seconds[0]}
-            spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}, n={len(seconds)}"
+            due = {label: job for label, job in jobs.items() if repeat < job.most_repeats}
+            for label, result in self._round(due):
+                assert jobs[label].lines in (None, result.get("lines")), (label, result)
+                self._runs.setdefault(label, []).append(result)
+                print(f"{label}: {result['seconds']:.2f} s", file=sys.stderr, flush=True)
+        for label in jobs:
+            runs = sorted(self._runs[label], key=lambda result: result["seconds"])
+            median = self._rows[label] = runs[len(runs) // 2]
+            spread = f"{runs[0]['seconds']:.2f} to {runs[-1]['seconds']:.2f}, n={len(runs)}"
             print(f"{label:<44}{median['seconds']:8.2f} s ({spread}) {median['peak_mb']:.0f} MB")
         (FOLDER / f"{self.name}.json").write_text(json.dumps(self._rows, indent=1))
         return self._rows
+
+    def _round(self, jobs):
+        together = {label: job for label, job in jobs.items() if job.about}
+        results = in_turns([(j.work, j.cores, j.about * self.scale) for j in together.values()])
+        yield from zip(together, results, strict=True)
+        for label, job in jobs.items():
+            if label not in together:
+                job.probe()
+                yield label, {**once(job.work, job.cores), **job.probe()}
 
     def seconds(self, label):
         return self._rows[label]["seconds"]
 
     def ratio(self, label, peer, factor=1):
         """Prints how many times faster a job is than a peer that did 1/`factor` of the work."""
-        ours, theirs = self._rows[label], self._rows[peer]
-        medians, bests = (factor * theirs[key] / ours[key] for key in ("seconds", "best"))
-        self.say(f"{label} / {peer}", f"{medians:.2f}x (best against best: {bests:.2f}x)")
+        rounds = zip(self._runs[label], self._runs[peer], strict=False)
+        ratios = sorted(factor * theirs["seconds"] / ours["seconds"] for ours, theirs in rounds)
+        spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}, n={len(ratios)}"
+        self.say(f"{label} / {peer}", f"{statistics.median(ratios):.2f}x ({spread})")
 
     def say(self, what, figure):
         print(f"  {what}: {figure}", flush=True)

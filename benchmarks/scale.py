@@ -1,20 +1,23 @@
 """Time and memory as the input grows, and what rebalancing is worth."""
 
+from functools import partial
+
 from benchmarks import data, huge_plans, jobs, skew
 
 
 def scale(bench):
     """One run of each, as they are long. The 10 GB file is read as Arrow, to be quick."""
+    add = partial(bench.add, most_repeats=1)
     for megabytes in (400, 4000):
         path, lines = data.text(megabytes=megabytes * bench.scale)
-        bench.add(f"keyed, {megabytes} MB", jobs.ours, path, lines=lines, most_repeats=1)
+        add(f"keyed, {megabytes} MB", jobs.ours, path, lines=lines, about=megabytes / 55)
     for megabytes in (1000, 10_000):
         path, lines = data.text(megabytes=megabytes * bench.scale)
-        bench.add(f"arrow, {megabytes} MB", jobs.last_position, path, lines=lines, most_repeats=1)
+        add(f"arrow, {megabytes} MB", jobs.last_position, path, lines=lines, about=megabytes / 350)
     for count in (20_000, 200_000):
         pattern, lines = data.small_files(int(count * bench.scale))
-        bench.add(f"keyed, {count} files", jobs.ours, pattern, lines=lines, most_repeats=1)
-    bench.add("empty pipeline", jobs.floor, 0, most_repeats=1)
+        add(f"keyed, {count} files", jobs.ours, pattern, lines=lines, about=count / 7000)
+    add("empty pipeline", jobs.floor, 0)
     bench.say("the last line's offset", bench.run()["arrow, 10000 MB"]["offset"])
 
 
