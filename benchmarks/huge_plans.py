@@ -26,4 +26,5 @@ def _measured(store, plan):
     began = time.perf_counter()
     with mock.patch.object(registry, "open_store", lambda *_: store):
         sizes = [len(pickle.dumps(task)) for task in plan(Options())]
-    return {"seconds": time.perf_counter() - began, "tasks": len(sizes), "largest": max(sizes)}
+    seconds = time.perf_counter() - began
+    return {"began": began, "seconds": seconds, "tasks": len(sizes), "largest": max(sizes)}

@@ -18,11 +18,12 @@ def core(bench):
     bench.add("text, gzip", jobs.ours, gz, **one_pass, lines=lines, about=6)
     bench.add("arrow", jobs.ours, plain, output="arrow", lines=lines, about=1.4)
 
-    bench.add("arrow, no Beam", jobs.arrow_alone, plain, lines=lines, about=0.6)
+    aside = {"lines": lines, "most_repeats": 1}
+    bench.add("arrow, no Beam", jobs.arrow_alone, plain, about=0.6, **aside)
     peers = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
     for label, job in {**peers, "LineReader": jobs.line_reader}.items():
-        bench.add(label, job, plain, lines=lines, about=3)
-    bench.add("smart_open", jobs.smart_open_lines, [plain], lines=lines, about=1)
+        bench.add(label, job, plain, about=3, **aside)
+    bench.add("smart_open", jobs.smart_open_lines, [plain], about=1, **aside)
     bench.add("empty pipeline", jobs.floor, 0)
     bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10)
     bench.run()

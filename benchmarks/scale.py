@@ -23,13 +23,12 @@ def scale(bench):
 
 def planning(bench):
     """Planning alone, against a store that makes up its objects."""
-    rows = {}
+    add = partial(bench.add, most_repeats=1)
     for count in (10**6, 10**7):
-        rows[f"{count} names"] = (huge_plans.many_names, count)
+        add(f"{count} names", huge_plans.many_names, int(count * bench.scale), about=count / 50_000)
     for terabytes in (1, 10):
-        rows[f"one object of {terabytes} TB"] = (huge_plans.one_object, terabytes * 10**12)
-    for label, (job, amount) in rows.items():
-        bench.add(label, job, int(amount * bench.scale), most_repeats=1)
+        size = int(terabytes * 10**12 * bench.scale)
+        add(f"one object of {terabytes} TB", huge_plans.one_object, size, about=terabytes / 2)
     for label, row in bench.run().items():
         bench.say(label, f"{row['tasks']} tasks, the largest of {row['largest']} bytes")
 

@@ -174,7 +174,7 @@ def _as_bytes(store: Store, stat: Stat, start: int, stop: int) -> Iterator[bytes
 
 
 def _in_few(chunks: list[bytes]) -> list[bytes]:
-    """Each chunk makes a block, so those the size of a packet are worth joining."""
+    """Each chunk may make a block, so those the size of a packet are worth joining."""
     return chunks if len(chunks) <= _MOST_CHUNKS else [b"".join(chunks)]
 
 
