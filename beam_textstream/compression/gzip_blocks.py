@@ -29,7 +29,7 @@ _HEADER = b"\x1f\x8b\x08" + bytes(7)
 _TRIAL_BYTES = 256 * 1024
 # rapidgzip works in chunks of stored bytes, and spends about a millisecond on each.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 16 * 1024, 2 * 1024 * 1024
-_CHUNKS_PER_SEGMENT = 16
+_CHUNKS_PER_SEGMENT = 32
 # A chunk runs on to the end of a block, and is thrown away if the segment ends before that.
 _BLOCK_BYTES = 128 * 1024
 

@@ -50,6 +50,7 @@ class Cutter:
     """Takes the bytes from `mark` on, and emits the records from `start` on.
 
     Attributes:
+        fed: The offset of the next byte that it takes.
         overlong: The record under way, if it is over the limit. It is emitted when it ends,
             as until then it may yet turn out to be a quote that is never closed.
     """
@@ -61,7 +62,7 @@ class Cutter:
         self._limit = max_line_bytes
         self._excerpt_bytes = min(max_line_bytes, EXCERPT_BYTES)
         self._state = mark.state or b""
-        self._fed = mark.offset
+        self.fed = mark.offset
         # The record that is under way: where it starts, and the lines that ended inside it.
         self._offset = mark.offset
         self._line = mark.line
@@ -73,7 +74,7 @@ class Cutter:
     def frontier(self) -> int:
         """No record that is still to come starts before this."""
         is_wanted = self._held is not None or self.overlong is not None
-        return self._offset if is_wanted else self._fed - self._framer.longest_end
+        return self._offset if is_wanted else self.fed - self._framer.longest_end
 
     def feed(self, chunk: bytes, final: bool = False) -> Iterator[Block | Overlong]:
         if self._held is None:
@@ -85,8 +86,8 @@ class Cutter:
                 yield overlong
         tally = self._framer.tally(self._state, chunk, final)
         self._state = tally.state
-        end = self._fed + tally.end
-        self._fed += len(chunk)
+        end = self.fed + tally.end
+        self.fed += len(chunk)
         if tally.records:
             if tally.end >= 0:
                 data = b"".join([*self._held, memoryview(chunk)[: tally.end]])
@@ -108,13 +109,13 @@ class Cutter:
 
     def finish(self) -> Iterator[Block | Overlong | Unfinished]:
         """Ends the stream. The last item is `Unfinished` if a quote was left open."""
-        if self._fed == self._offset:
+        if self.fed == self._offset:
             return
         yield from self.feed(b"", final=True)
         if self.overlong is not None:
             overlong, self.overlong = self.overlong, None
             yield Unfinished(*overlong) if self._framer.is_inside_quotes(self._state) else overlong
-        elif self._held is None or self._fed == self._offset:
+        elif self._held is None or self.fed == self._offset:
             return
         elif self._framer.is_inside_quotes(self._state):
             yield self.unfinished()
@@ -128,23 +129,23 @@ class Cutter:
         """Says where the records that were not accounted for begin."""
         if self._is_overlong():
             line = None if self._line is None else self._line + self._inner_lines
-            return Unfinished(self._fed, line, None)
+            return Unfinished(self.fed, line, None)
         return Unfinished(self._offset, self._line, self._excerpt() or None)
 
     def _drop(self, chunk: bytes, final: bool) -> bytes:
         """Scans past unwanted records, and returns what is left of the chunk."""
         tally = self._framer.tally(self._state, chunk, final)
-        if tally.records and self._fed + tally.end >= self._start:
-            data, base = self._state + chunk, self._fed - len(self._state)
+        if tally.records and self.fed + tally.end >= self._start:
+            data, base = self._state + chunk, self.fed - len(self._state)
             end, lines = self._framer.first_end(data, self._start - base, final)
             self._begin_record(base + end, lines)
-            self._state, self._fed, self._held = b"", base + end, []
+            self._state, self.fed, self._held = b"", base + end, []
             return data[end:]
         if tally.records:
-            self._begin_record(self._fed + tally.end, tally.lines_to_end)
+            self._begin_record(self.fed + tally.end, tally.lines_to_end)
         self._inner_lines += tally.lines - tally.lines_to_end
         self._state = tally.state
-        self._fed += len(chunk)
+        self.fed += len(chunk)
         return b""
 
     def _begin_record(self, offset: int, lines_in_chunk: int) -> None:
@@ -153,7 +154,7 @@ class Cutter:
         self._offset, self._inner_lines = offset, 0
 
     def _is_overlong(self) -> bool:
-        return self._fed - self._offset > self._limit + self._framer.longest_end
+        return self.fed - self._offset > self._limit + self._framer.longest_end
 
     def _excerpt(self) -> bytes:
         excerpt = bytearray()

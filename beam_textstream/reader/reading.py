@@ -185,8 +185,8 @@ class Reader:
         while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
             if layout.codec is not None:
                 # Small chunks are joined, but not the first, which is awaited, nor past the stop.
-                least = min(self.block_bytes // 2, cutter.frontier - leg.start)
-                stream.fill(least if stop is None else min(least, stop - cutter.frontier))
+                least = min(self.block_bytes // 2, cutter.fed - leg.start)
+                stream.fill(least if stop is None else min(least, stop - cutter.fed))
             piece = stream.read(self.block_bytes)
             for item in cutter.feed(piece) if piece else cutter.finish():
                 if stop is not None and item.offset >= stop:
