@@ -15,6 +15,7 @@ from beam_textstream.compression.detect import CODECS
 from beam_textstream.errors import Fault, Truncated
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Cutter, Mark, Overlong, Unfinished
+from beam_textstream.options import Options
 from beam_textstream.reader import decoding, problems
 from beam_textstream.reader.approach import approach, stored_stop
 from beam_textstream.reader.context import Context
@@ -182,12 +183,14 @@ class Reader:
         self, chunks: Iterator[bytes], cutter: Cutter, leg: _Leg, layout: Layout
     ) -> Iterator[Block | Overlong | Unfinished]:
         stream = decoding.Lookahead(chunks)
+        largest = _largest_block(layout, self._context.options)
         while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
+            size = min(self.block_bytes, largest)
             if layout.codec is not None:
                 # Small chunks are joined, but not the first, which is awaited, nor past the stop.
-                least = min(self.block_bytes // 2, cutter.fed - leg.start)
+                least = min(size // 2, cutter.fed - leg.start)
                 stream.fill(least if stop is None else min(least, stop - cutter.fed))
-            piece = stream.read(self.block_bytes)
+            piece = stream.read(size)
             for item in cutter.feed(piece) if piece else cutter.finish():
                 if stop is not None and item.offset >= stop:
                     return
@@ -210,6 +213,13 @@ class Reader:
         reason = "a quote that opens in this record is never closed; mend it, or check quotechar"
         problem = Problem(file, layout, "corrupt", reason, item.offset, item.line, item.excerpt)
         return Step(number, problem, item.offset, None, stored)
+
+
+def _largest_block(layout: Layout, options: Options) -> int:
+    """One bad line slows its whole block, and a scan for quotes soon outgrows the cache."""
+    expects_bad_lines = options.dead_letters or options.errors != "strict"
+    is_costly = expects_bad_lines or layout.dialect.takes_any_newline
+    return BLOCK_BYTES // 4 if is_costly and options.output != "arrow" else BLOCK_BYTES
 
 
 def _fault_step(
