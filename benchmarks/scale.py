@@ -6,18 +6,26 @@ from benchmarks import data, huge_plans, jobs, skew
 
 
 def scale(bench):
-    """One run of each, as they are long. The 10 GB file is read as Arrow, to be quick."""
-    add = partial(bench.add, most_repeats=1)
-    for megabytes in (400, 4000):
-        path, lines = data.text(megabytes=megabytes * bench.scale)
-        add(f"keyed, {megabytes} MB", jobs.ours, path, lines=lines, about=megabytes / 55)
-    for megabytes in (1000, 10_000):
-        path, lines = data.text(megabytes=megabytes * bench.scale)
-        add(f"arrow, {megabytes} MB", jobs.last_position, path, lines=lines, about=megabytes / 350)
+    """The 10 GB file is read as Arrow, to be quick.
+
+    Each job runs once in turns, for its time, and once alone, for its memory: a process that
+    stands still for long may lose idle pages, which hides growth.
+    """
+
+    def add(label, job, made, about):
+        source, lines = made
+        bench.add(label, job, source, lines=lines, most_repeats=1, about=about)
+        bench.add(f"{label}, alone", job, source, lines=lines, most_repeats=1)
+
+    for size in (400, 4000):
+        add(f"keyed, {size} MB", jobs.ours, data.text("plain", size * bench.scale), size / 55)
+    for size in (1000, 10_000):
+        made = data.text("plain", size * bench.scale)
+        add(f"arrow, {size} MB", jobs.last_position, made, size / 350)
     for count in (20_000, 200_000):
-        pattern, lines = data.small_files(int(count * bench.scale))
-        add(f"keyed, {count} files", jobs.ours, pattern, lines=lines, about=count / 7000)
-    add("empty pipeline", jobs.floor, 0)
+        made = data.small_files(int(count * bench.scale))
+        add(f"keyed, {count} files", jobs.ours, made, count / 7000)
+    bench.add("empty pipeline", jobs.floor, 0, most_repeats=1)
     bench.say("the last line's offset", bench.run()["arrow, 10000 MB"]["offset"])
 
 
