@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import pyarrow
 from apache_beam.options.pipeline_options import StandardOptions
-from apache_beam.runners.direct import direct_runner
 from apache_beam.typehints.typehints import normalize
 
 from beam_textstream.options import Options
@@ -16,7 +15,7 @@ from beam_textstream.records import ReadFailure
 from beam_textstream.sources import Source
 from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
 from beam_textstream.transforms.match import LARGE, PACKS, MatchFn
-from beam_textstream.transforms.plan import CutLargeFiles
+from beam_textstream.transforms.plan import CutLargeFiles, may_be_bundle_based
 from beam_textstream.transforms.splittable import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.transforms.worker import Setup
 
@@ -87,6 +86,5 @@ def read(
 
 def _can_split(pipeline: beam.Pipeline) -> bool:
     """`TestStream` runs on BundleBasedDirectRunner, which cannot stream a splittable DoFn."""
-    direct = (direct_runner.BundleBasedDirectRunner, direct_runner.SwitchingDirectRunner)
     is_streaming = pipeline.options.view_as(StandardOptions).streaming
-    return not (is_streaming and isinstance(pipeline.runner, direct))
+    return not (is_streaming and may_be_bundle_based(pipeline))

@@ -7,6 +7,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.pvalue import AsIter, AsMultiMap, TaggedOutput
+from apache_beam.runners.direct import direct_runner
 from apache_beam.transforms import trigger, window
 
 from beam_textstream.reader import index, planning, survey
@@ -39,8 +40,7 @@ class CutLargeFiles(beam.PTransform):
     """Takes `LargeFiles` and the sizes of all matched files. Gives PCollections of `Task`.
 
     The sizes and summaries come back as side inputs in the global window. A file never goes
-    through a `GroupByKey`, which would move its timestamp and merge its sessions. Both must be main
-    outputs: given a tagged one as a side input, BundleBasedDirectRunner reads the main one.
+    through a `GroupByKey`, which would move its timestamp and merge its sessions.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -71,8 +71,15 @@ class CutLargeFiles(beam.PTransform):
         return [planned.tasks, surveyed[_TASKS], joined]
 
 
+def may_be_bundle_based(pipeline: beam.Pipeline) -> bool:
+    direct = (direct_runner.BundleBasedDirectRunner, direct_runner.SwitchingDirectRunner)
+    return isinstance(pipeline.runner, direct)
+
+
 def _in_one_window(values: beam.PCollection, name: str) -> beam.PCollection:
-    if values.windowing.is_default():
+    # Given one of a step's several outputs as a side input, BundleBasedDirectRunner may read
+    # another. So there the extra step stays, even where it changes nothing.
+    if values.windowing.is_default() and not may_be_bundle_based(values.pipeline):
         return values
     return values | f"{name}InOneWindow" >> beam.WindowInto(
         window.GlobalWindows(),
