@@ -18,6 +18,7 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms.display import DisplayDataItem
 
+from beam_textstream.lazy import Lazy
 from beam_textstream.options import MIB, Compression, Options
 from beam_textstream.reader import output
 from beam_textstream.reader.context import Context
@@ -62,7 +63,7 @@ class _Records:
         if options.encoding is None and type(self.coder) is not coders.BytesCoder:
             records = list(map(self.coder.decode, records))
         if self.with_filename:
-            return output.Lazy(lambda: zip(repeat(batch.file.path), records))
+            return Lazy(lambda: zip(repeat(batch.file.path), records))
         return records
 
     def elements(self) -> engine.Elements:

@@ -12,6 +12,7 @@ from beam_textstream.framing import encodings
 from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Bounds
+from beam_textstream.lazy import Lazy
 
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
@@ -134,28 +135,20 @@ class Block:
             delimiter = _as_found(dialect, "\r\n")
         elif takes_crlf and len(whole) > PIECE_CHARACTERS and type(dialect.framer) is ByteFramer:
             # Every LF ends a record, so there is no count to check, and no need to split it all.
-            return _Lines(whole, delimiter)
+            return Lazy(lambda: chain.from_iterable(_in_pieces(whole, delimiter)))
         if not delimiter:
             return None
         pieces: list[Any] = whole.split(delimiter)
         return pieces if len(pieces) == self.records + 1 and not pieces.pop() else None
 
 
-class _Lines(Iterable[Any]):
-    """Text that ends in a line feed, split a piece at a time."""
-
-    def __init__(self, whole: Any, line_feed: str | bytes) -> None:
-        self._whole, self._line_feed = whole, line_feed
-
-    def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(self._pieces())
-
-    def _pieces(self) -> Iterator[list[Any]]:
-        whole, start, last = self._whole, 0, len(self._whole) - 1
-        while start <= last:
-            stop = whole.index(self._line_feed, min(start + PIECE_CHARACTERS, last))
-            yield whole[start:stop].split(self._line_feed)
-            start = stop + 1
+def _in_pieces(whole: Any, line_feed: str | bytes) -> Iterator[list[Any]]:
+    """Splits text that ends in a line feed, a piece at a time."""
+    start, last = 0, len(whole) - 1
+    while start <= last:
+        stop = whole.index(line_feed, min(start + PIECE_CHARACTERS, last))
+        yield whole[start:stop].split(line_feed)
+        start = stop + 1
 
 
 def _decode(data: bytes, encoding: str) -> str:

@@ -1,10 +1,11 @@
 """Turns batches into the elements that users see, with no Python-level work per line."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
 from beam_textstream.framing.blocks import Block
+from beam_textstream.lazy import Lazy
 from beam_textstream.options import Options
 from beam_textstream.reader.model import Batch
 from beam_textstream.reader.problems import Problem, undecodable
@@ -20,16 +21,9 @@ It raises UnicodeDecodeError at once, and not while they are iterated over.
 
 # Skips the Python-level `__new__` that a NamedTuple has.
 _new: Callable[..., Any] = tuple.__new__
-
-
-class Lazy(Iterable[_T]):
-    """Elements that are made one at a time, which spares the garbage collector a block of them."""
-
-    def __init__(self, iterate: Callable[[], Iterator[_T]]) -> None:
-        self._iterate = iterate
-
-    def __iter__(self) -> Iterator[_T]:
-        return self._iterate()
+# Records are made faster in a tight loop than one by one between Beam's calls. From 700 on they
+# would wake the garbage collector, which costs more than that gains.
+_RECORDS_AT_ONCE = 256
 
 
 def texts(batch: Batch, options: Options) -> Iterable[Any]:
@@ -53,7 +47,11 @@ def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
 
 
 def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
-    return Lazy(lambda: map(_new, repeat(record_type), zip(*columns, strict=False)))
+    def in_lists() -> Iterator[list[Any]]:
+        records = map(_new, repeat(record_type), zip(*columns, strict=False))
+        return iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
+
+    return Lazy(lambda: chain.from_iterable(in_lists()))
 
 
 def line_type(options: Options) -> type:

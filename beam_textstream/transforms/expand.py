@@ -9,8 +9,9 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.framing.blocks import Block
+from beam_textstream.lazy import Lazy
 from beam_textstream.options import Options
-from beam_textstream.reader.output import Lazy, Shape, shaped
+from beam_textstream.reader.output import Shape, shaped
 from beam_textstream.reader.problems import Problem
 from beam_textstream.transforms.claiming import Portion
 from beam_textstream.transforms.worker import count
