@@ -81,8 +81,7 @@ class Block:
     def offsets(self) -> Iterable[int]:
         if self.records == 1:
             return [self.offset]
-        starts = self._bounds.starts if self._bounds else self.dialect.framer.starts(self.data)
-        return (starts.astype(np.int64, copy=False) + self.offset).data
+        return (self.bounds().starts.astype(np.int64, copy=False) + self.offset).data
 
     def line_numbers(self) -> Iterable[int | None]:
         if self.line is None:

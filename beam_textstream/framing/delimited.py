@@ -1,6 +1,7 @@
 """Records that end in one fixed sequence, cut where `str.split` would cut them."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_textstream.framing.alphabets import (
     Alphabet,
@@ -98,15 +99,23 @@ class ByteFramer(DelimiterFramer):
         return Tally(b"", count, count, chunk.rfind(byte) + 1, count)
 
     def bounds(self, data: bytes) -> Bounds:
-        has_returns = self._carriage_return is not None and self._carriage_return in data
-        if has_returns or data[-1] != self._delimiter[0]:
+        if data[-1] != self._delimiter[0]:
             return super().bounds(data)
-        stops = np.flatnonzero(np.frombuffer(data, np.uint8) == self._delimiter[0])
-        ends = stops + 1
-        return Bounds(np.append(0, ends[:-1]), stops, ends, np.arange(len(ends) + 1))
+        units = np.frombuffer(data, np.uint8)
+        stops = _true_places(units == self._delimiter[0])
+        edges = np.zeros(len(stops) + 1, np.intp)
+        np.add(stops, 1, out=edges[1:])
+        if self._carriage_return is not None and self._carriage_return in data:
+            # Before the first byte comes the last, which is a delimiter and so no return.
+            stops -= units[stops - 1] == self._carriage_return
+        return Bounds(edges[:-1], stops, edges[1:], np.arange(len(edges)))
 
-    def starts(self, data: bytes) -> Indexes:
-        stops = (np.frombuffer(data, np.uint8, len(data) - 1) == self._delimiter[0]).nonzero()[0]
-        starts = np.zeros(len(stops) + 1, np.intp)
-        np.add(stops, 1, out=starts[1:])
-        return starts
+
+def _true_places(flags: NDArray[np.bool_]) -> Indexes:
+    """`flatnonzero`, made faster for sparse flags by first passing over eight at a time."""
+    if len(flags) < _NUMPY_FROM_BYTES:
+        return flags.nonzero()[0]
+    eights = np.packbits(flags)
+    occupied = (eights != 0).nonzero()[0]
+    found = np.unpackbits(eights.take(occupied)).view(np.bool_).nonzero()[0]
+    return occupied.take(found >> 3) << 3 | found & 7

@@ -96,6 +96,3 @@ class Framer(abc.ABC):
             stops, ends = np.append(stops, len(data)), np.append(ends, len(data))
             lines = np.append(lines, lines[-1])
         return Bounds(np.append(0, ends[:-1]), stops, ends, lines)
-
-    def starts(self, data: bytes) -> Indexes:
-        return self.bounds(data).starts
