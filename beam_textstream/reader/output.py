@@ -1,7 +1,7 @@
 """Turns batches into the elements that users see, with no Python-level work per line."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, starmap
 from typing import Any, TypeVar
 
 from beam_textstream.framing.blocks import Block
@@ -48,7 +48,7 @@ def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
 
 def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
     def in_lists() -> Iterator[list[Any]]:
-        records = map(_new, repeat(record_type), zip(*columns, strict=False))
+        records = starmap(_new, zip(repeat(record_type), zip(*columns, strict=False)))
         return iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
 
     return Lazy(lambda: chain.from_iterable(in_lists()))
