@@ -15,10 +15,11 @@ import pytest
 import zstandard
 
 from beam_textstream import LineReader, TextStreamError
-from beam_textstream.compression import bzip2, inflate
+from beam_textstream.compression import bzip2, gzip_blocks, inflate
 from beam_textstream.compression import gzip as gzip_codec
+from beam_textstream.options import Options
 from beam_textstream.reader import survey
-from tests.support.driver import at_every_cut, drive
+from tests.support.driver import at_every_cut, drive, plan_tasks
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, bgzf, in_members, prose, quoted_csv, skippable_frame
 
@@ -212,6 +213,25 @@ def test_inflate_starts_at_any_bit(skipped_bits, inflater):
     stored = shifted.to_bytes(len(deflated) + 1, "little")
     primed = inflate.realign(stored[0], skipped_bits) + stored[1:]
     assert inflater(b"").decompress(primed, 1000) == DATA[:500]
+
+
+@pytest.mark.parametrize("entries", [1, 3])
+@pytest.mark.parametrize("level", [0, 6])
+def test_restarts_of_rapidgzip_lose_no_access_point(put, monkeypatch, level, entries):
+    path = put("f", gzip.compress(DATA, level))
+    ranges = len(drive(path, desired_bundle_size=1).tasks)
+    monkeypatch.setattr(gzip_blocks, "_ENTRIES_PER_SEGMENT", entries)
+    result = drive(path, desired_bundle_size=1)
+    assert result.positions == EXPECTED
+    assert len(result.tasks) >= ranges - 2 > 8
+
+
+def test_a_gzip_splits_to_its_end_when_its_ratio_falls(put):
+    data = b"\n" * 2**23 + random.Random(0).randbytes(2**23)
+    options = Options(encoding=None, desired_bundle_size=2**20)
+    parts = [task.parts[0] for task in plan_tasks(put("f", gz(data)), options)]
+    assert parts[-1].stop == len(data)
+    assert max(part.size for part in parts if part.stop > 10 * 2**20) < 2**21
 
 
 def test_zlib_stands_in_for_isal(put, monkeypatch):

@@ -1,8 +1,8 @@
 """Finds deflate blocks inside one gzip member, with rapidgzip.
 
-rapidgzip keeps a window for every block that it has found, and reads its input from C++. So it
-is given one bounded segment at a time, in memory, dressed up as a gzip file that starts at the
-last block found. Memory stays flat, the file is fetched once, and no storage error crosses it.
+rapidgzip reads its input from C++, and keeps a window for every block that it lists. So it is shown
+a `_Segment`, which holds only bytes that were fetched already, and is started anew every few
+hundred blocks. Memory stays flat, the file is fetched once, and no storage error crosses it.
 
 It is only ever trusted to make progress. The member's end, its checksum and all damage are left
 to the ordinary inflater, which takes over from the last block.
@@ -12,7 +12,9 @@ import io
 import logging
 import struct
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
+from contextlib import closing
+from itertools import islice
 
 from beam_textstream.compression.codec import STEP_BYTES, Entry, Stored
 from beam_textstream.compression.inflate import (
@@ -29,9 +31,59 @@ _HEADER = b"\x1f\x8b\x08" + bytes(7)
 _TRIAL_BYTES = 256 * 1024
 # rapidgzip works in chunks of stored bytes, and spends about a millisecond on each.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 16 * 1024, 2 * 1024 * 1024
-_CHUNKS_PER_SEGMENT = 32
-# A chunk runs on to the end of a block, and is thrown away if the segment ends before that.
-_BLOCK_BYTES = 128 * 1024
+# Fetched beyond the last block found. It bounds what is decoded of a block that never ends.
+_CHUNKS_AHEAD, _LEAST_BYTES_AHEAD = 8, 1024 * 1024
+# Many, as each start takes all of rapidgzip's memory afresh from the system.
+_ENTRIES_PER_SEGMENT = 512
+
+
+class _Segment(io.RawIOBase):
+    """A member from one entry on, dressed up as a gzip file whose output starts with a preamble.
+
+    Only what has been fetched and not forgotten can be read. Elsewhere it seems to end.
+    """
+
+    def __init__(self, source: Stored, first: Entry, window: bytes) -> None:
+        # The extra byte spoils the member's CRC and length, so that rapidgzip stops at its end.
+        preamble = b"\0" + window
+        self.preamble_bytes = length = len(preamble)
+        stored_block = struct.pack("<BHH", 0, length, length ^ 0xFFFF) + preamble
+        head = _HEADER + stored_block + realign(source.take(1)[0], first.bit % 8)
+        # Places are those of the real file, in which the head ends where the source stands.
+        self.origin = self._position = source.position - len(head)
+        self._end = source.size
+        self._chunks = deque([(self.origin, head)])
+
+    def slide(self, source: Stored, start: int, stop: int) -> None:
+        """Forgets what lies before `start`, and fetches up to `stop`."""
+        while len(self._chunks) > 1 and self._chunks[1][0] <= start:
+            self._chunks.popleft()
+        while (position := source.position) < stop and (data := source.read(stop - position)):
+            self._chunks.append((position, data))
+
+    def between(self, start: int, stop: int) -> bytes:
+        pieces = []
+        for position, chunk in self._chunks:
+            if position <= start < min(stop, position + len(chunk)):
+                pieces.append(chunk[start - position : stop - position])
+                start += len(pieces[-1])
+        return b"".join(pieces)
+
+    def close(self) -> None:
+        self._chunks.clear()  # rapidgzip never lets go of an object that it was given.
+        super().close()
+
+    def read(self, count: int = -1) -> bytes:
+        data = self.between(self._position, self._end if count < 0 else self._position + count)
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = (self.origin, self._position, self._end)[whence] + offset
+        return self._position - self.origin
+
+    def seekable(self) -> bool:
+        return True
 
 
 def inflate_most(source: Stored, spacing: int) -> Generator[bytes | Entry, None, Entry]:
@@ -45,25 +97,24 @@ def inflate_most(source: Stored, spacing: int) -> Generator[bytes | Entry, None,
     if ratio is None:
         return entry
     chunk_bytes = max(_SMALLEST_CHUNK, min(int(2 * spacing / ratio), _LARGEST_CHUNK))
-    wanted = max(chunk_bytes * _CHUNKS_PER_SEGMENT, 4 * _TRIAL_BYTES) + _BLOCK_BYTES
-    # One buffer serves every segment: fresh memory costs more than filling it, and rapidgzip
-    # never lets go of an object that it was given.
-    with io.BytesIO() as segment:
-        while first_byte := source.peek(1):
-            first = entry
-            shift = _fill(segment, source, first.bit, window, wanted)
-            for chunks, bit in _stretches(segment, 1 + len(window), chunk_bytes):
+    bytes_ahead = max(_CHUNKS_AHEAD * chunk_bytes, _LEAST_BYTES_AHEAD)
+    while first_byte := source.peek(1):
+        first = entry
+        segment = _Segment(source, first, window)
+        with segment, closing(_stretches(segment, chunk_bytes)) as stretches:
+            segment.slide(source, first.byte, first.byte + bytes_ahead)
+            for chunks, bit in islice(stretches, _ENTRIES_PER_SEGMENT):
                 for chunk in chunks:
                     window = (window + chunk[-WINDOW_BYTES:])[-WINDOW_BYTES:]
                     yield chunk
-                entry = Entry(bit + shift, pack_window(window))
+                entry = Entry(bit, pack_window(window))
                 yield entry
-            segment.seek(entry.byte - shift // 8)
-            unused = segment.read()
-            # The segment spells its first byte differently.
-            source.unread(unused if entry.byte > first.byte else first_byte + unused[1:])
-            if entry.byte < first.byte + wanted // 2:
-                break
+                segment.slide(source, entry.byte, entry.byte + bytes_ahead)
+            unused = segment.between(entry.byte, source.position)
+        if entry is first:
+            source.unread(first_byte + unused[1:])  # The segment spells that byte differently.
+            break
+        source.unread(unused)
     return entry
 
 
@@ -83,29 +134,10 @@ def _ratio_unless_short(stored: bytes) -> float | None:
     return decoded / fed if decoded < limit or fed > 32 * 1024 else float("inf")
 
 
-def _fill(segment: io.BytesIO, source: Stored, first_bit: int, window: bytes, count: int) -> int:
-    """Makes the next `count` stored bytes into a gzip file whose output starts with the window.
-
-    Returns:
-        What to add to a bit's place in the segment to get its place in the real file.
-    """
-    # The extra byte spoils the member's CRC and length, so that rapidgzip stops at its end.
-    preamble = b"\0" + window
-    stored_block = struct.pack("<BHH", 0, len(preamble), len(preamble) ^ 0xFFFF) + preamble
-    segment.seek(0)
-    segment.write(_HEADER + stored_block + realign(source.take(1)[0], first_bit % 8))
-    stop = source.position + count
-    while source.position < stop and (data := source.read(stop - source.position)):
-        segment.write(data)
-    shift = 8 * (source.position - segment.truncate())
-    segment.seek(0)
-    return shift
-
-
 def _stretches(
-    segment: io.BytesIO, preamble_bytes: int, chunk_bytes: int
-) -> Iterator[tuple[list[bytes], int]]:
-    """Yields decoded stretches, each with the bit in the segment of the block that follows it."""
+    segment: _Segment, chunk_bytes: int
+) -> Generator[tuple[list[bytes], int], None, None]:
+    """Yields decoded stretches, each with the first bit of the block that follows it."""
     try:
         import rapidgzip
     except ImportError:
@@ -114,15 +146,16 @@ def _stretches(
 
     try:
         with rapidgzip.RapidgzipFile(segment, parallelization=1, chunk_size=chunk_bytes) as file:
-            position = end = len(file.read(preamble_bytes))
+            position = end = len(file.read(segment.preamble_bytes))
             held: deque[bytes] = deque()
+            step = min(chunk_bytes, STEP_BYTES)
             # A block is listed only once something after it has been read.
-            while chunk := file.read(min(chunk_bytes, STEP_BYTES)):
-                held.append(chunk)
-                end += len(chunk)
+            while chunks := list(islice(iter(lambda: file.read(step), b""), chunk_bytes // step)):
+                held += chunks
+                end += sum(map(len, chunks))
                 for bit, offset in sorted(file.available_block_offsets().items()):
                     if position < offset < end:
-                        yield _take(held, offset - position), bit
+                        yield _take(held, offset - position), 8 * segment.origin + bit
                         position = offset
     except (RuntimeError, ValueError, OSError) as error:
         _LOGGER.debug("rapidgzip stopped: %s", error)

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Callable
 from typing import cast
 
-from beam_textstream.compression.codec import (
-    Decompressor,
-)
+import numpy as np
+
+from beam_textstream.compression.codec import Decompressor
 
 WINDOW_BYTES = 32 * 1024
 
@@ -46,7 +46,16 @@ else:
     def _isal_inflater(window: bytes) -> Decompressor:
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE, zdict=window)
 
-    raw_inflater, crc32, pack_window = _isal_inflater, isal_zlib.crc32, isal_zlib.compress
+    _FLOATS = np.zeros(64)
+
+    def _isal_crc32(data: bytes, checksum: int) -> int:
+        checksum = isal_zlib.crc32(data, checksum)
+        # ISA-L leaves the wide vector registers in use, which on AMD makes the count of lines that
+        # comes next five times slower. NumPy frees them after arithmetic.
+        np.add(_FLOATS, _FLOATS)
+        return checksum
+
+    raw_inflater, crc32, pack_window = _isal_inflater, _isal_crc32, isal_zlib.compress
     INFLATE_ERRORS = (zlib.error, cast(type[Exception], igzip_lib.IsalError))
 
 

@@ -118,4 +118,5 @@ def _true_places(flags: NDArray[np.bool_]) -> Indexes:
     eights = np.packbits(flags)
     occupied = (eights != 0).nonzero()[0]
     found = np.unpackbits(eights.take(occupied)).view(np.bool_).nonzero()[0]
-    return occupied.take(found >> 3) << 3 | found & 7
+    places: Indexes = 8 * occupied.take(found >> 3) + (found & 7)
+    return places

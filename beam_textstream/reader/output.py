@@ -48,7 +48,9 @@ def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
 
 def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
     def in_lists() -> Iterator[list[Any]]:
-        records = starmap(_new, zip(repeat(record_type), zip(*columns, strict=False)))
+        # `map` would build a tuple of arguments for each call, where `zip` reuses one.
+        arguments = zip(repeat(record_type), zip(*columns, strict=False))
+        records = starmap(_new, arguments)
         return iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
 
     return Lazy(lambda: chain.from_iterable(in_lists()))
