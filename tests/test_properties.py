@@ -73,7 +73,7 @@ def read(data, cut, short_reads=1000, name="f", **options):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(readahead, "LOCAL_READ_BYTES", short_reads),
-        mock.patch.object(blocks, "PIECE_CHARACTERS", [1, 4, 1000][cut["seed"] % 3]),
+        mock.patch.object(blocks, "PIECE_BYTES", [1, 4, 1000][cut["seed"] % 3]),
     ):
         Path(folder, name).write_bytes(data)
         return drive(Path(folder, name), **cut, **options)
@@ -238,6 +238,6 @@ def test_a_block_split_in_pieces_gives_the_same_lines_each_time(text, encoding, 
     data = (text + "\n").encode(encoding or "utf-8")
     expected = text.split("\n") if encoding else text.encode().split(b"\n")
     block = blocks.Block(Dialect(encoding), data, 0, 1, len(expected), len(expected))
-    with mock.patch.object(blocks, "PIECE_CHARACTERS", piece):
+    with mock.patch.object(blocks, "PIECE_BYTES", piece):
         texts = block.texts()
         assert list(texts) == list(texts) == expected

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from beam_textstream.lazy import Lazy
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
 # Lines made this few at a time are still in the processor's cache when they are used.
-PIECE_CHARACTERS = 32 * 1024
+PIECE_BYTES = 32 * 1024
 
 
 @dataclasses.dataclass(slots=True)
@@ -101,7 +102,9 @@ class Block:
         """
         encoding = self.dialect.encoding
         try:
-            whole = self.data if encoding is None else _decode(self.data, encoding)
+            if not keep_ends and (lines := self._split_in_pieces()) is not None:
+                return lines
+            whole = self.data if encoding is None else self.data.decode(self._codec(encoding))
         except UnicodeDecodeError:
             # One at a time, so that a record's text never depends on its neighbours.
             return self._decode_each(keep_ends, errors)
@@ -119,11 +122,41 @@ class Block:
         records = self.raw_records(keep_ends)
         return list(map(str, records, repeat(str(self.dialect.encoding)), repeat(errors)))
 
+    def _codec(self, encoding: str) -> str:
+        """A code page decodes ten times slower than Latin-1, which often agrees with it."""
+        if encoding != "utf-8" and (span := _differs_from_latin_1(encoding)):
+            distances = np.frombuffer(self.data, np.uint8) - np.uint8(span.start)
+            if distances.min() >= len(span):
+                return "latin-1"
+        return encoding
+
+    def _suits_split(self) -> bool:
+        return self.lines == self.records and len(self.data) <= _SLICE_FROM_BYTES * self.records
+
+    def _split_in_pieces(self) -> Iterable[Any] | None:
+        """Returns the records if each ends in a bare line feed, so that no count needs checking.
+
+        Pieces are decoded apart, as one wide character widens all the text that it is in.
+        """
+        data, dialect = self.data, self.dialect
+        if len(data) <= PIECE_BYTES or type(dialect.framer) is not ByteFramer:
+            return None
+        ends_in_line_feeds = dialect.delimiter is None and dialect.newline == "\n"
+        if not ends_in_line_feeds or not self._suits_split() or dialect.encode("\r") in data:
+            return None
+        views = _pieces(data, dialect.encode("\n"))
+        if dialect.encoding is None:
+            pieces: list[Any] = list(map(bytes, views))
+        else:
+            pieces = list(map(str, views, repeat(self._codec(dialect.encoding))))
+        split = methodcaller("split", _as_found(dialect, "\n"))
+        return Lazy(lambda: chain.from_iterable(map(split, pieces)))
+
     def _split(self, whole: Any) -> Iterable[Any] | None:
         """Returns the records if plain `split` provably finds the ones that the framer found."""
         if not self.lines:
             return [whole]
-        if self.lines != self.records or len(self.data) > _SLICE_FROM_BYTES * self.records:
+        if not self._suits_split():
             return None
         dialect = self.dialect
         delimiter = _as_found(dialect, dialect.delimiter or dialect.newline)
@@ -132,31 +165,19 @@ class Block:
             if dialect.escapechar is not None:
                 return None
             delimiter = _as_found(dialect, "\r\n")
-        elif takes_crlf and len(whole) > PIECE_CHARACTERS and type(dialect.framer) is ByteFramer:
-            # Every LF ends a record, so there is no count to check, and no need to split it all.
-            return Lazy(lambda: chain.from_iterable(_in_pieces(whole, delimiter)))
         if not delimiter:
             return None
         pieces: list[Any] = whole.split(delimiter)
         return pieces if len(pieces) == self.records + 1 and not pieces.pop() else None
 
 
-def _in_pieces(whole: Any, line_feed: str | bytes) -> Iterator[list[Any]]:
-    """Splits text that ends in a line feed, a piece at a time."""
-    start, last = 0, len(whole) - 1
+def _pieces(data: bytes, line_feed: bytes) -> Iterator[memoryview]:
+    """Cuts data that ends in a line feed at some of them, which are left out."""
+    view, start, last = memoryview(data), 0, len(data) - 1
     while start <= last:
-        stop = whole.index(line_feed, min(start + PIECE_CHARACTERS, last))
-        yield whole[start:stop].split(line_feed)
+        stop = data.index(line_feed, min(start + PIECE_BYTES, last))
+        yield view[start:stop]
         start = stop + 1
-
-
-def _decode(data: bytes, encoding: str) -> str:
-    # A code page is decoded by table, ten times slower than Latin-1, which often agrees with it.
-    if encoding != "utf-8" and (span := _differs_from_latin_1(encoding)):
-        distances = np.frombuffer(data, np.uint8) - np.uint8(span.start)
-        if distances.min() >= len(span):
-            return data.decode("latin-1")
-    return data.decode(encoding)
 
 
 @functools.cache
