@@ -1,7 +1,9 @@
 """The runner suite on the runners that come with Beam."""
 
+import apache_beam as beam
 import pytest
 
+from beam_textstream import ReadFromTextStream
 from tests.support.pipelines import FN_RUNNER
 from tests.support.runner_suite import RunnerSuite
 from tests.support.servers import ROOT
@@ -18,3 +20,14 @@ class TestBundleBasedDirectRunner(RunnerSuite):
     @pytest.fixture
     def flags(self):
         return ["BundleBasedDirectRunner"]
+
+    def test_no_side_input_is_one_of_several_outputs(self):
+        """This runner would read another of them, but only now and then."""
+        pipeline = beam.Pipeline(runner="BundleBasedDirectRunner")
+        _ = pipeline | ReadFromTextStream("never-read")
+        steps = pipeline.transforms_stack[0].parts
+        sides = []
+        while steps := [part for step in steps for part in step.parts]:
+            sides += [side.pvalue for step in steps for side in step.side_inputs]
+        assert sides
+        assert all(isinstance(side.producer.transform, beam.WindowInto) for side in sides)

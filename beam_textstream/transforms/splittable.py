@@ -7,12 +7,13 @@ from typing import Any
 
 import apache_beam as beam
 
+from beam_textstream.counters import Counters
 from beam_textstream.reader.model import BLOCK_BYTES, Batch, Position
 from beam_textstream.reader.reading import Reader, Step
 from beam_textstream.transforms.claiming import Portion, claim, in_runs
 from beam_textstream.transforms.restriction import Stretch, StretchCoder, Task
 from beam_textstream.transforms.tracker import Claim, StretchTracker
-from beam_textstream.transforms.worker import StorageFn, count
+from beam_textstream.transforms.worker import StorageFn
 
 # What is claimed cannot be rebalanced, so blocks are sized to keep the next steps this busy.
 _BLOCK_SECONDS = 0.1
@@ -37,13 +38,13 @@ class _StretchProvider(beam.RestrictionProvider):
 class _FileCount:
     """Counts only claimed files: one that was just read ahead may yet go to another worker."""
 
-    def __init__(self, task: Task, start: Position) -> None:
-        self._parts, self._counted = task.parts, start.parts_begun
+    def __init__(self, task: Task, start: Position, counters: Counters) -> None:
+        self._parts, self._counted, self._counters = task.parts, start.parts_begun, counters
 
     def up_to(self, parts_begun: int) -> None:
         parts, self._counted = self._parts[self._counted : parts_begun], parts_begun
         if files := sum(not part.start and part.file.fault is None for part in parts):
-            count("files", files)
+            self._counters.add("files", files)
 
 
 class ReadBlocksFn(StorageFn):
@@ -71,7 +72,7 @@ class ReadBlocksFn(StorageFn):
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
-        files = _FileCount(task, stretch.start)
+        files = _FileCount(task, stretch.start, self._context.counters)
         self._steps = reader.steps()
         try:
             with closing(self._steps) as steps:
@@ -100,7 +101,7 @@ class ReadWholeTasksFn(StorageFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
     def process(self, task: Task) -> Iterator[Any]:
-        files = _FileCount(task, Position(0))
+        files = _FileCount(task, Position(0), self._context.counters)
         with closing(Reader(task.parts, self._context).steps()) as steps:
             for step in steps:
                 files.up_to(step.part + 1)

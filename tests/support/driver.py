@@ -79,7 +79,6 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
     with (
         mock.patch.object(worker, "count", count),
         mock.patch.object(expand, "count", count),
-        mock.patch.object(splittable, "count", count),
         mock.patch.object(splittable, "FIRST_BLOCK_BYTES", block or 2**18),
         mock.patch.object(splittable, "_paced", lambda *_: block or 2**18),
     ):
