@@ -1,14 +1,14 @@
 import argparse
 
 from benchmarks.chart import chart
-from benchmarks.compressed import compressed
+from benchmarks.compressed import compressed, surveyed
 from benchmarks.local import core, formats, shapes
 from benchmarks.measure import Bench
 from benchmarks.scale import planning, rebalancing, scale
 from benchmarks.stores import one_object, stores
 from tests.support.offline import stay_offline
 
-_SPEED = (core, formats, shapes, stores, one_object, compressed)
+_SPEED = (core, formats, shapes, stores, one_object, compressed, surveyed)
 GROUPS = {each.__name__: each for each in (*_SPEED, scale, planning, rebalancing, chart)}
 
 if __name__ == "__main__":

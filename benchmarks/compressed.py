@@ -11,17 +11,13 @@ from benchmarks.processes import once
 def compressed(bench):
     for suffix, megabytes in ((".gz", 1000), (".bz2", 200)):
         size = megabytes * bench.scale
-        path, lines = data.text("json", size, suffix=suffix)
+        path, lines = data.text("log", size, suffix=suffix)
         index = data.FOLDER / "index"
         shutil.rmtree(index, ignore_errors=True)
         _traffic(bench, path, lines, int(size * data.MB), index, suffix)
 
         # bzip2 is read with its kept survey, and gzip with none.
-        options = {
-            "output": "text",
-            "lines": lines,
-            "desired_bundle_size": int(size * data.MB / 16),
-        }
+        options = {"output": "text", "lines": lines, "desired_bundle_size": _sixteenth(size)}
         options |= {"index_dir": index} if suffix == ".bz2" else {}
         parsed = {"parse": True, "cores": 2}
         alone = 55 if suffix == ".gz" else 26
@@ -32,19 +28,29 @@ def compressed(bench):
         bench.add(f"{suffix} json, in process", jobs.ours, path, about=alone, **aside, **options)
         peer = {"workers": 2, "about": 2 * alone, **aside}
         bench.add(f"{suffix} json, ReadFromText", jobs.beams, path, **peer)
-        if suffix == ".gz":
-            bench.add(".gz text, surveyed", jobs.ours, path, about=17, **options)
-            bench.add(".gz text, ReadFromText", jobs.beams, path, about=70)
-            one_pass = {**options, "split_compressed": False}
-            bench.add(".gz text, one pass", jobs.ours, path, about=12, **one_pass)
-        else:
+        if suffix == ".bz2":
             bench.add("empty pipeline, 2 workers", jobs.floor, 0, workers=2, cores=2)
         bench.run()
         for other in ("1 worker", "in process", "ReadFromText"):
             bench.ratio(f"{suffix} json, 2 workers", f"{suffix} json, {other}")
-        if suffix == ".gz":
-            bench.ratio(".gz text, surveyed", ".gz text, ReadFromText")
-            bench.ratio(".gz text, one pass", ".gz text, ReadFromText")
+
+
+def surveyed(bench):
+    """What a gzip's survey costs on one worker. It depends on how fast the content inflates."""
+    size = 1000 * bench.scale
+    for kind, name in (("log", "log"), ("json", "random words")):
+        path, lines = data.text(kind, size, suffix=".gz")
+        options = {"output": "text", "lines": lines, "desired_bundle_size": _sixteenth(size)}
+        bench.add(peer := f"{name}, ReadFromText", jobs.beams, path, about=55)
+        bench.add(f"{name}, surveyed", jobs.ours, path, about=14, **options)
+        bench.add(f"{name}, one pass", jobs.ours, path, about=10, split_compressed=False, **options)
+        bench.run()
+        bench.ratio(f"{name}, surveyed", peer)
+        bench.ratio(f"{name}, one pass", peer)
+
+
+def _sixteenth(megabytes):
+    return int(megabytes * data.MB / 16)
 
 
 def _traffic(bench, path, lines, decoded, index, suffix):

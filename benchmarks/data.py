@@ -1,7 +1,9 @@
 """Generated inputs. Each is made once and kept in .bench/."""
 
 import bz2
+import datetime
 import functools
+import itertools
 import json
 import random
 import zlib
@@ -12,7 +14,28 @@ MB = 10**6
 _UNIQUE_BYTES = 8 * MB  # Repeated to fill a file. No codec here looks that far back.
 
 
+def _log_lines():
+    """A web service's JSON log: a rising time, and fields in which a few values are common."""
+    chance, millis = random.Random(0), 0
+    paths = [f"/{kind}/{n}" for n in range(200) for kind in ("items", "users", "carts", "search")]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(paths) + 1)))
+    while True:
+        millis += chance.randrange(40)
+        when = datetime.datetime(2026, 1, 1) + datetime.timedelta(milliseconds=millis)
+        yield json.dumps(
+            {
+                "time": when.isoformat(timespec="milliseconds"),
+                "path": chance.choices(paths, cum_weights=weights)[0],
+                "status": chance.choices([200, 304, 404, 500], [85, 10, 4, 1])[0],
+                "ms": int(chance.lognormvariate(3, 1)),
+                "user": chance.randrange(100_000),
+            }
+        )
+
+
 def _lines(kind):
+    if kind == "log":
+        yield from _log_lines()
     chance = random.Random(0)
     letters = "abcdefghijklmnopqrstuvwxyz" + {"non-ascii": "éüñжф한글語", "latin": "é"}.get(
         kind, ""
