@@ -5,12 +5,16 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import assume, given, settings
+import pytest
 from hypothesis import strategies as st
 
 from beam_textstream import LineReader
 from beam_textstream.framing import blocks
+from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.framer import Framer
 from beam_textstream.storage import readahead
 from tests.support.driver import drive
 from tests.support.oracle import has_open_quote, naive_read
@@ -241,3 +245,18 @@ def test_a_block_split_in_pieces_gives_the_same_lines_each_time(text, encoding, 
     with mock.patch.object(blocks, "PIECE_BYTES", piece):
         texts = block.texts()
         assert list(texts) == list(texts) == expected
+
+
+def test_a_bad_byte_in_the_last_piece_is_raised_before_any_line_is_given():
+    data = b"good\n" * blocks.PIECE_BYTES + b"\xff\n"
+    count = data.count(b"\n")
+    with pytest.raises(UnicodeDecodeError):
+        blocks.Block(Dialect("utf-8"), data, 0, 1, count, count).texts()
+
+
+@given(st.text("a\r\n", max_size=40), st.sampled_from([1, 9000]))
+def test_the_quick_search_for_line_ends_agrees_with_the_general_one(text, repeats):
+    data, framer = (text + "\n").encode() * repeats, Dialect("utf-8").framer
+    assert type(framer) is ByteFramer
+    for quick, general in zip(framer.bounds(data), Framer.bounds(framer, data), strict=True):
+        assert quick.tolist() == general.tolist()

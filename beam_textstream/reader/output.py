@@ -47,13 +47,13 @@ def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
 
 
 def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
-    def in_lists() -> Iterator[list[Any]]:
+    def iterate() -> Iterator[Any]:
         # `map` would build a tuple of arguments for each call, where `zip` reuses one.
         arguments = zip(repeat(record_type), zip(*columns, strict=False))
         records = starmap(_new, arguments)
-        return iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
+        return chain.from_iterable(iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), []))
 
-    return Lazy(lambda: chain.from_iterable(in_lists()))
+    return Lazy(iterate)
 
 
 def line_type(options: Options) -> type:
