@@ -7,7 +7,6 @@ from unittest import mock
 
 import pytest
 from hypothesis import assume, given, settings
-import pytest
 from hypothesis import strategies as st
 
 from beam_textstream import LineReader
