@@ -151,10 +151,8 @@ class ReadFromText(beam.PTransform):
             self._validate()
 
     def expand(self, begin: Any) -> Any:
-        sources = engine.create_sources(begin.pipeline, [self._source])
-        return engine.read(
-            sources, self._options, self._records.elements(), has_timestamps=False
-        ).good
+        elements = self._records.elements()
+        return engine.read(begin, self._options, elements, given=[self._source]).good
 
     def display_data(self) -> dict[str, Any]:
         return {

@@ -20,7 +20,7 @@ def compressed(bench):
         options = {"output": "text", "lines": lines, "desired_bundle_size": _sixteenth(size)}
         options |= {"index_dir": index} if suffix == ".bz2" else {}
         parsed = {"parse": True, "cores": 2}
-        alone = 55 if suffix == ".gz" else 26
+        alone = 48 if suffix == ".gz" else 17
         for label, workers, share in (("1 worker", 1, 1.15), ("2 workers", 2, 0.7)):
             how = {"workers": workers, "about": share * alone, **parsed}
             bench.add(f"{suffix} json, {label}", jobs.ours, path, **how, **options)

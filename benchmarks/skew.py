@@ -15,6 +15,7 @@ from beam_textstream.options import Options
 from beam_textstream.reader.output import keyed_lines
 from beam_textstream.transforms.expand import ExpandFn
 from beam_textstream.transforms.splittable import ReadBlocksFn
+from beam_textstream.transforms.spread import keyed
 from beam_textstream.transforms.tracker import StretchTracker
 from beam_textstream.transforms.worker import Setup
 from tests.support import harness
@@ -66,7 +67,7 @@ def run(path, count, is_dynamic):
         reader, expander = ReadBlocksFn(Setup(options)), ExpandFn(options, keyed_lines)
         task, tracker = scheduler.next_work(None)
         while task:
-            for portion in reader.process(task, tracker):
+            for portion in reader.process(keyed(task), tracker):
                 for _, line in expander.process(portion):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.

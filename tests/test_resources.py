@@ -7,6 +7,7 @@ import pytest
 from beam_textstream import UnreadableError
 from beam_textstream.options import Options
 from beam_textstream.transforms.splittable import ReadBlocksFn
+from beam_textstream.transforms.spread import keyed
 from beam_textstream.transforms.tracker import StretchTracker
 from beam_textstream.transforms.worker import Setup
 from tests.support.contract import io_threads
@@ -29,7 +30,7 @@ def begin(source):
     options = Options()
     (task,) = plan_tasks(source, options)
     reader = ReadBlocksFn(Setup(options))
-    output = reader.process(task, StretchTracker(task.whole()))
+    output = reader.process(keyed(task), StretchTracker(task.whole()))
     next(output)
     return reader, output
 

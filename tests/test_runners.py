@@ -2,6 +2,7 @@
 
 import apache_beam as beam
 import pytest
+from apache_beam.portability import common_urns
 
 from beam_textstream import ReadFromTextStream
 from tests.support.pipelines import FN_RUNNER
@@ -31,3 +32,11 @@ class TestBundleBasedDirectRunner(RunnerSuite):
             sides += [side.pvalue for step in steps for side in step.side_inputs]
         assert sides
         assert all(isinstance(side.producer.transform, beam.WindowInto) for side in sides)
+
+
+def test_runners_are_told_of_both_reshuffles():
+    """A runner with its own way to reshuffle goes by the URN."""
+    pipeline = beam.Pipeline(runner=FN_RUNNER)
+    _ = pipeline | ReadFromTextStream("never-read")
+    steps = pipeline.to_runner_api().components.transforms.values()
+    assert [step.spec.urn for step in steps].count(common_urns.composites.RESHUFFLE.urn) == 2

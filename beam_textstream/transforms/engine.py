@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import pyarrow
 from apache_beam.options.pipeline_options import StandardOptions
+from apache_beam.pvalue import PBegin
 from apache_beam.typehints.typehints import normalize
 
 from beam_textstream.options import Options
@@ -17,6 +18,7 @@ from beam_textstream.transforms.expand import FAILURES, ExpandFn, RestampFn
 from beam_textstream.transforms.match import LARGE, PACKS, MatchFn
 from beam_textstream.transforms.plan import CutLargeFiles, may_be_bundle_based
 from beam_textstream.transforms.splittable import ReadBlocksFn, ReadWholeTasksFn
+from beam_textstream.transforms.spread import Spread
 from beam_textstream.transforms.worker import Setup
 
 
@@ -44,37 +46,32 @@ class Elements(NamedTuple):
         return cls(record_batches, pyarrow.RecordBatch)
 
 
-def create_sources(begin: Any, sources: list[Source]) -> beam.PCollection:
-    """One element for all, so that small files pack and their look-ups run side by side."""
-    emit = beam.Map(lambda _: sources).with_output_types(Any)
-    return begin | beam.Impulse() | "Sources" >> emit
-
-
 def read(
-    sources: beam.PCollection,
+    upstream: beam.PCollection | PBegin,
     options: Options,
     elements: Elements,
     *,
-    has_timestamps: bool = True,
+    given: list[Source] | None = None,
     shuffles: bool = True,
 ) -> ReadResult:
     """Applies the whole graph.
 
     Args:
-        has_timestamps: Whether the sources' timestamps may differ.
+        upstream: A PCollection of sources, unless they are `given`.
+        given: Matched as one element, so that small files pack and look-ups run side by side.
         shuffles: If not, all is one fused stage, so nothing waits and nothing is split.
     """
     setup = Setup(options)
-    matched = sources | "Match" >> beam.ParDo(MatchFn(setup, cuts=shuffles)).with_outputs(
-        PACKS, LARGE, main="sizes"
-    )
+    sources = upstream if given is None else upstream.pipeline | beam.Impulse()
+    match = beam.ParDo(MatchFn(setup, shuffles, given))
+    matched = sources | "Match" >> match.with_outputs(PACKS, LARGE, main="sizes")
     tasks = matched[PACKS]
     if shuffles:
         ranges = (matched[LARGE], matched.sizes) | "Cut" >> CutLargeFiles(setup)
-        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
+        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> Spread()
     read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
     blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
-    if has_timestamps:
+    if given is None:
         blocks |= "Restamp" >> beam.ParDo(RestampFn())
     expand = beam.ParDo(ExpandFn(options, elements.shape))
     expanded = blocks | "Expand" >> expand.with_outputs(FAILURES, main="lines")

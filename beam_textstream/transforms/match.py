@@ -18,6 +18,7 @@ from beam_textstream.redaction import redact
 from beam_textstream.sources import Source
 from beam_textstream.storage.registry import scheme_of
 from beam_textstream.transforms.restriction import Task
+from beam_textstream.transforms.spread import keyed
 from beam_textstream.transforms.worker import Setup, StorageFn
 
 PACKS, LARGE = "packs", "large"
@@ -43,16 +44,17 @@ class _Pack:
 
 
 class MatchFn(StorageFn):
-    """Emits `Task`s under PACKS, `LargeFiles` under LARGE, and the stored size of each untagged.
+    """Emits keyed `Task`s under PACKS, `LargeFiles` under LARGE, and their sizes untagged.
 
     Sources wait until there are enough to look up at once, and packs span the input elements of
     one bundle and window.
     """
 
-    def __init__(self, setup: Setup, cuts: bool) -> None:
-        """Unless it `cuts`, large files are packed like the rest."""
+    def __init__(self, setup: Setup, cuts: bool, given: list[Source] | None = None) -> None:
+        """Unless it `cuts`, large files are packed too. What is `given` stands for an element."""
         super().__init__(setup)
         self._cuts = cuts
+        self._given = given
 
     def start_bundle(self) -> None:
         self._waiting: list[tuple[Source, Any, Any]] = []
@@ -65,7 +67,9 @@ class MatchFn(StorageFn):
         timestamp: Any = beam.DoFn.TimestampParam,
         window: Any = beam.DoFn.WindowParam,
     ) -> Iterator[Any]:
-        for source in self._context.sources.flatten(element):
+        for source in self._context.sources.flatten(
+            element if self._given is None else self._given
+        ):
             self._waiting.append((source, timestamp, window))
             if len(self._waiting) >= _SOURCES_AT_ONCE:
                 yield from self._match_waiting()
@@ -116,7 +120,7 @@ class MatchFn(StorageFn):
             group = LargeFiles(tuple(files), self._matched_bytes)
             yield TaggedOutput(LARGE, stamped.with_value(group))
         else:
-            yield TaggedOutput(PACKS, stamped.with_value(Task(tuple(map(Part, files)))))
+            yield TaggedOutput(PACKS, stamped.with_value(keyed(Task(tuple(map(Part, files))))))
 
 
 def _report_lineage(source: Source) -> None:

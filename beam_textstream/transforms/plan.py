@@ -15,6 +15,7 @@ from beam_textstream.reader.planning import Plan
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.transforms.match import LargeFiles
 from beam_textstream.transforms.restriction import Task
+from beam_textstream.transforms.spread import Keyed, Spread, keyed
 from beam_textstream.transforms.worker import Setup, StorageFn
 
 _TASKS, _SURVEYS, _AWAITING = "tasks", "surveys", "awaiting"
@@ -37,7 +38,7 @@ class _Survey:
 
 
 class CutLargeFiles(beam.PTransform):
-    """Takes `LargeFiles` and the sizes of all matched files. Gives PCollections of `Task`.
+    """Takes `LargeFiles` and the sizes of all matched files. Gives PCollections of keyed `Task`s.
 
     The sizes and summaries come back as side inputs in the global window. A file never goes
     through a `GroupByKey`, which would move its timestamp and merge its sessions.
@@ -60,7 +61,7 @@ class CutLargeFiles(beam.PTransform):
         planned = large | "Plan" >> plan.with_outputs(_SURVEYS, _AWAITING, main="tasks")
         surveyed = (
             planned[_SURVEYS]
-            | "SpreadSurveys" >> beam.Reshuffle()
+            | "SpreadSurveys" >> Spread()
             | "Survey" >> beam.ParDo(_SurveyFn(setup)).with_outputs(_TASKS, main="summaries")
         )
         if not is_batch:
@@ -89,9 +90,9 @@ def _in_one_window(values: beam.PCollection, name: str) -> beam.PCollection:
 
 
 class _CuttingFn(StorageFn):
-    def _tasks(self, plan: Plan) -> Iterator[Task]:
+    def _tasks(self, plan: Plan) -> Iterator[Keyed[Task]]:
         self._report()
-        return (Task((part,)) for part in planning.cut(plan, self._options))
+        return (keyed(Task((part,))) for part in planning.cut(plan, self._options))
 
 
 class _PlanFn(_CuttingFn):
@@ -113,15 +114,17 @@ class _PlanFn(_CuttingFn):
                 yield from self._tasks(plan)
             elif is_batch and plan.piece_bytes < plan.file.stat.size:
                 yield TaggedOutput(_AWAITING, _Survey(plan))
-                yield from (TaggedOutput(_SURVEYS, _Survey(plan, piece)) for piece in plan.pieces())
+                for piece in plan.pieces():
+                    yield TaggedOutput(_SURVEYS, keyed(_Survey(plan, piece)))
             else:
                 one_pass = plan._replace(piece_bytes=plan.file.stat.size)
-                yield TaggedOutput(_SURVEYS, _Survey(one_pass))
+                yield TaggedOutput(_SURVEYS, keyed(_Survey(one_pass)))
         self._report()
 
 
 class _SurveyFn(_CuttingFn):
-    def process(self, job: _Survey) -> Iterator[Any]:
+    def process(self, element: Any) -> Iterator[Any]:
+        _, job = element
         if job.piece is None:
             tasks = self._tasks(planning.complete(job.plan, (), self._context))
             yield from (TaggedOutput(_TASKS, task) for task in tasks)

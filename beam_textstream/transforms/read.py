@@ -10,7 +10,7 @@ from apache_beam.transforms.error_handling import ErrorHandler
 
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.redaction import redact
-from beam_textstream.sources import MAX_INLINE_BYTES, AnySource, gather
+from beam_textstream.sources import MAX_INLINE_BYTES, AnySource, Source, gather
 from beam_textstream.transforms import engine
 from beam_textstream.transforms.engine import Elements
 
@@ -48,9 +48,9 @@ class _ReadTransform(beam.PTransform):
         shown.pop("storage_options", None)
         return shown
 
-    def _read(self, sources: beam.PCollection, has_timestamps: bool) -> Any:
+    def _read(self, upstream: Any, given: list[Source] | None = None) -> Any:
         elements = Elements.of(self._options)
-        result = engine.read(sources, self._options, elements, has_timestamps=has_timestamps)
+        result = engine.read(upstream, self._options, elements, given=given)
         if self._error_handler is not None:
             self._error_handler.add_error_pcollection(result.bad)
         elif self._options.dead_letters:
@@ -77,8 +77,7 @@ class ReadFromTextStream(_ReadTransform):
         self._sources = gather(source, self._options, MAX_INLINE_BYTES)
 
     def expand(self, begin: Any) -> Any:
-        sources = engine.create_sources(begin.pipeline, self._sources)
-        return self._read(sources, has_timestamps=False)
+        return self._read(begin, self._sources)
 
     def display_data(self) -> dict[str, Any]:
         names = [redact(str(source.path)) for source in self._sources[:_SOURCES_SHOWN]]
@@ -99,4 +98,4 @@ class ReadAllFromTextStream(_ReadTransform):
         super().__init__(options)
 
     def expand(self, sources: Any) -> Any:
-        return self._read(sources, has_timestamps=True)
+        return self._read(sources)

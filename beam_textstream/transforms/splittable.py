@@ -12,6 +12,7 @@ from beam_textstream.reader.model import BLOCK_BYTES, Batch, Position
 from beam_textstream.reader.reading import Reader, Step
 from beam_textstream.transforms.claiming import Portion, claim, in_runs
 from beam_textstream.transforms.restriction import Stretch, StretchCoder, Task
+from beam_textstream.transforms.spread import Keyed
 from beam_textstream.transforms.tracker import Claim, StretchTracker
 from beam_textstream.transforms.worker import StorageFn
 
@@ -22,13 +23,14 @@ _SMALLEST_BLOCK_BYTES = 256
 
 
 class _StretchProvider(beam.RestrictionProvider):
-    def initial_restriction(self, element: Task) -> Stretch:
-        return element.whole()
+    def initial_restriction(self, element: Keyed[Task]) -> Stretch:
+        _, task = element
+        return task.whole()
 
     def create_tracker(self, restriction: Stretch) -> StretchTracker:
         return StretchTracker(restriction)
 
-    def restriction_size(self, element: Task, restriction: Stretch) -> int:
+    def restriction_size(self, element: Keyed[Task], restriction: Stretch) -> int:
         return restriction.size
 
     def restriction_coder(self) -> StretchCoder:
@@ -57,9 +59,10 @@ class ReadBlocksFn(StorageFn):
 
     def process(
         self,
-        task: Task,
+        element: Any,
         tracker: Any = beam.DoFn.RestrictionParam(_StretchProvider()),  # noqa: B008
     ) -> Iterator[Any]:
+        _, task = element
         tracker.try_claim(task)
         stretch = tracker.current_restriction()
         reader = Reader(
@@ -100,7 +103,8 @@ class ReadBlocksFn(StorageFn):
 class ReadWholeTasksFn(StorageFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
-    def process(self, task: Task) -> Iterator[Any]:
+    def process(self, element: Any) -> Iterator[Any]:
+        _, task = element
         files = _FileCount(task, Position(0), self._context.counters)
         with closing(Reader(task.parts, self._context).steps()) as steps:
             for step in steps:

@@ -16,6 +16,7 @@ from beam_textstream.reader.context import Context
 from beam_textstream.transforms import expand, match, splittable, worker
 from beam_textstream.transforms.engine import Elements
 from beam_textstream.transforms.restriction import StretchCoder, Task
+from beam_textstream.transforms.spread import keyed
 from beam_textstream.transforms.tracker import StretchTracker
 from beam_textstream.transforms.worker import Setup
 
@@ -108,7 +109,7 @@ def plan_tasks(source, options, count=lambda *_: None):
     outputs = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
     tagged = [output for output in outputs if isinstance(output, TaggedOutput)]
     job_bytes = sum(each.value for each in outputs if not isinstance(each, TaggedOutput))
-    tasks = [each.value.value for each in tagged if each.tag == match.PACKS]
+    tasks = [each.value.value[1] for each in tagged if each.tag == match.PACKS]
     for file in (f for each in tagged if each.tag == match.LARGE for f in each.value.value.files):
         plan = planning.plan(file, job_bytes, context)
         pieces = list(plan.pieces())
@@ -123,7 +124,7 @@ def plan_tasks(source, options, count=lambda *_: None):
 def run_stretch(task, stretch, options, ask=lambda: None):
     tracker = _MeddledTracker(StretchCoder().decode(StretchCoder().encode(stretch)), ask)
     expander = expand.ExpandFn(options, Elements.of(options).shape)
-    items = splittable.ReadBlocksFn(Setup(options)).process(task, tracker)
+    items = splittable.ReadBlocksFn(Setup(options)).process(keyed(task), tracker)
     outputs = [output for item in items for output in expander.process(item)]
     tracker.check_done()
     return outputs, tracker

@@ -47,7 +47,8 @@ def packs(options):
     matcher = MatchFn(Setup(options), cuts=True)
     matcher.start_bundle()
     assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
-    return (each.value.value for each in matcher.finish_bundle() if isinstance(each, TaggedOutput))
+    outputs = matcher.finish_bundle()
+    return (each.value.value[1] for each in outputs if isinstance(each, TaggedOutput))
 
 
 def cut_without_reading(size, options):
