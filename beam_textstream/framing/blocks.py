@@ -141,8 +141,7 @@ class Block:
         data, dialect = self.data, self.dialect
         if len(data) <= PIECE_BYTES or type(dialect.framer) is not ByteFramer:
             return None
-        ends_in_line_feeds = dialect.delimiter is None and dialect.newline == "\n"
-        if not ends_in_line_feeds or not self._suits_split() or dialect.encode("\r") in data:
+        if not dialect.takes_crlf or not self._suits_split() or dialect.encode("\r") in data:
             return None
         views = _pieces(data, dialect.encode("\n"))
         if dialect.encoding is None:
@@ -160,8 +159,7 @@ class Block:
             return None
         dialect = self.dialect
         delimiter = _as_found(dialect, dialect.delimiter or dialect.newline)
-        takes_crlf = dialect.delimiter is None and dialect.newline == "\n"
-        if takes_crlf and _as_found(dialect, "\r") in whole:
+        if dialect.takes_crlf and _as_found(dialect, "\r") in whole:
             if dialect.escapechar is not None:
                 return None
             delimiter = _as_found(dialect, "\r\n")

@@ -27,6 +27,10 @@ class Dialect(NamedTuple):
         return _framer_for(self)
 
     @property
+    def takes_crlf(self) -> bool:
+        return self.delimiter is None and self.newline == "\n"
+
+    @property
     def takes_any_newline(self) -> bool:
         return self.universal_newlines or self.quotechar is not None
 

@@ -67,9 +67,8 @@ class MatchFn(StorageFn):
         timestamp: Any = beam.DoFn.TimestampParam,
         window: Any = beam.DoFn.WindowParam,
     ) -> Iterator[Any]:
-        for source in self._context.sources.flatten(
-            element if self._given is None else self._given
-        ):
+        sources = element if self._given is None else self._given
+        for source in self._context.sources.flatten(sources):
             self._waiting.append((source, timestamp, window))
             if len(self._waiting) >= _SOURCES_AT_ONCE:
                 yield from self._match_waiting()
