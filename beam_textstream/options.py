@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.framer import Framer
 
 MIB = 1024 * 1024
 
@@ -115,11 +116,20 @@ class Options:
             raise ValueError("errors has no effect with encoding=None; leave it out")
         if self.keep_header and self.output == "text":
             raise ValueError("keep_header needs metadata, which output='text' does not have")
-        self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - may refuse
+        self._framer()  # It may refuse.
+
+    def _framer(self) -> Framer:
+        return self.dialect(encodings.with_byte_order(self.encoding)).framer
 
     @property
     def numbers_lines(self) -> bool:
         return self.line_numbers and self.output != "text"
+
+    @property
+    def may_survey(self) -> bool:
+        """Whether a file read with just these options could need a survey before it is cut."""
+        cuts_compressed = self.compression is not None and self.split_compressed is not False
+        return cuts_compressed or self.numbers_lines or not self._framer().is_local
 
     @functools.cached_property
     def ordinary_dialect(self) -> Dialect | None:

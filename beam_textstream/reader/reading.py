@@ -188,7 +188,7 @@ class Reader:
             size = min(self.block_bytes, largest)
             if layout.codec is not None:
                 # Small chunks are joined, but not the first, which is awaited, nor past the stop.
-                least = min(size // 2, cutter.fed - leg.start)
+                least = min(size, cutter.fed - leg.start)
                 stream.fill(least if stop is None else min(least, stop - cutter.fed))
             piece = stream.read(size)
             for item in cutter.feed(piece) if piece else cutter.finish():

@@ -66,7 +66,7 @@ class MatchFn(StorageFn):
         element: Any,
         timestamp: Any = beam.DoFn.TimestampParam,
         window: Any = beam.DoFn.WindowParam,
-    ) -> Iterator[Any]:
+    ) -> Any:
         sources = element if self._given is None else self._given
         for source in self._context.sources.flatten(sources):
             self._waiting.append((source, timestamp, window))

@@ -51,6 +51,8 @@ class CutLargeFiles(beam.PTransform):
     def expand(self, inputs: Any) -> Any:
         large, sizes = inputs
         setup = self._setup
+        if not setup.options.may_survey:  # Each shuffle adds to the time that a job takes to start.
+            return [large | "Plan" >> beam.ParDo(_PlanFn(setup))]
         is_streaming = large.pipeline.options.view_as(StandardOptions).streaming
         is_batch = large.is_bounded and not is_streaming
 
@@ -99,7 +101,7 @@ class _PlanFn(_CuttingFn):
     def start_bundle(self) -> None:
         self._job_bytes = 0
 
-    def process(self, group: LargeFiles, is_batch: bool, job_sizes: Any) -> Iterator[Any]:
+    def process(self, group: LargeFiles, is_batch: bool = False, job_sizes: Any = None) -> Any:
         if job_sizes is not None and not self._job_bytes:
             self._job_bytes = sum(job_sizes)
         context, job_bytes = self._context, self._job_bytes or group.matched_bytes
@@ -112,6 +114,8 @@ class _PlanFn(_CuttingFn):
         for plan in plans:
             if plan.piece_bytes is None:
                 yield from self._tasks(plan)
+            elif not self._options.may_survey:  # The file's own encoding needs it.
+                yield from self._tasks(planning.complete(plan, (), context))
             elif is_batch and plan.piece_bytes < plan.file.stat.size:
                 yield TaggedOutput(_AWAITING, _Survey(plan))
                 for piece in plan.pieces():
@@ -123,7 +127,7 @@ class _PlanFn(_CuttingFn):
 
 
 class _SurveyFn(_CuttingFn):
-    def process(self, element: Any) -> Iterator[Any]:
+    def process(self, element: Any) -> Any:
         _, job = element
         if job.piece is None:
             tasks = self._tasks(planning.complete(job.plan, (), self._context))
@@ -135,5 +139,5 @@ class _SurveyFn(_CuttingFn):
 
 
 class _JoinFn(_CuttingFn):
-    def process(self, job: _Survey, summaries: Any) -> Iterator[Any]:
+    def process(self, job: _Survey, summaries: Any) -> Any:
         yield from self._tasks(planning.complete(job.plan, summaries[job.key], self._context))

@@ -61,7 +61,7 @@ class ReadBlocksFn(StorageFn):
         self,
         element: Any,
         tracker: Any = beam.DoFn.RestrictionParam(_StretchProvider()),  # noqa: B008
-    ) -> Iterator[Any]:
+    ) -> Any:
         _, task = element
         tracker.try_claim(task)
         stretch = tracker.current_restriction()
@@ -103,7 +103,7 @@ class ReadBlocksFn(StorageFn):
 class ReadWholeTasksFn(StorageFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
-    def process(self, element: Any) -> Iterator[Any]:
+    def process(self, element: Any) -> Any:
         _, task = element
         files = _FileCount(task, Position(0), self._context.counters)
         with closing(Reader(task.parts, self._context).steps()) as steps:

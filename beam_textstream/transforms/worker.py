@@ -37,7 +37,10 @@ class Setup:
 
 
 class StorageFn(beam.DoFn):
-    """A DoFn that uses storage."""
+    """A DoFn that uses storage.
+
+    `process` is hinted to return `Any`, as Beam is slow to look into an iterator's hint.
+    """
 
     def __init__(self, setup: Setup) -> None:
         self._options = setup.options
