@@ -34,7 +34,8 @@ class Block:
     line: int | None  # The number of the first record, if it is known.
     records: int
     lines: int  # Numbered lines that end in the block.
-    _bounds: Bounds | None = dataclasses.field(default=None, init=False, compare=False)
+    # Not an argument, so that `replace` does not carry it over to other data.
+    known_bounds: Bounds | None = dataclasses.field(default=None, init=False, compare=False)
 
     @property
     def end(self) -> int:
@@ -45,9 +46,9 @@ class Block:
         return None if self.line is None else self.line + self.lines
 
     def bounds(self) -> Bounds:
-        if self._bounds is None:
-            self._bounds = self.dialect.framer.bounds(self.data)
-        return self._bounds
+        if self.known_bounds is None:
+            self.known_bounds = self.dialect.framer.bounds(self.data)
+        return self.known_bounds
 
     def slice(self, first: int, stop: int) -> "Block":
         """Returns the records from `first` up to `stop`, of which there must be at least one."""

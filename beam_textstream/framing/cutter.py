@@ -85,7 +85,7 @@ class Cutter:
                 overlong, self.overlong = self.overlong, None
                 yield overlong
         tally = self._framer.tally(self._state, chunk, final)
-        self._state = tally.state
+        scanned_from, self._state = self.fed - len(self._state), tally.state
         end = self.fed + tally.end
         self.fed += len(chunk)
         if tally.records:
@@ -97,6 +97,9 @@ class Cutter:
                 data, self._held = data[: end - self._offset], [data[end - self._offset :]]
             lines = self._inner_lines + tally.lines_to_end
             block = Block(self._dialect, data, self._offset, self._line, tally.records, lines)
+            if tally.scan is not None:
+                before = (scanned_from - self._offset, self._inner_lines)
+                block.known_bounds = self._framer.bounds_of(tally.scan, *before)
             self._begin_record(end, tally.lines_to_end)
             self._inner_lines = tally.lines - tally.lines_to_end
             yield from self._within_limit(block)

@@ -24,13 +24,14 @@ class Scan(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What a chunk held, without the detail."""
+    """What a chunk held."""
 
     state: bytes
     lines: int  # Lines that ended.
     records: int  # Records that ended.
     end: int  # Where the last did. Below 0 if the chunk only settled an end before it.
     lines_to_end: int
+    scan: Scan | None = None  # Of the state and the chunk, if it can stand in for a second one.
 
 
 class Bounds(NamedTuple):
@@ -49,11 +50,13 @@ class Framer(abc.ABC):
         states: Every state that can hold between two whole units, or None if they are too many.
         is_local: Whether, in ordinary text, the bytes just before a place settle its state.
         longest_end: The most bytes that can follow a record's text before it is seen to end.
+        state_places_stops: Whether a state also settles where the next record's text stops.
     """
 
     states: tuple[bytes, ...] | None
     is_local: bool
     longest_end: int
+    state_places_stops = False
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet = alphabet
@@ -75,9 +78,8 @@ class Framer(abc.ABC):
             return Tally(after, len(scan.breaks), 0, 0, 0)
         last = int(scan.ends[-1])
         lines_to_end = int(np.searchsorted(scan.breaks, last, "right"))
-        return Tally(
-            after, len(scan.breaks), len(scan.ends), last * width - len(state), lines_to_end
-        )
+        end, kept = last * width - len(state), scan if self.state_places_stops else None
+        return Tally(after, len(scan.breaks), len(scan.ends), end, lines_to_end, kept)
 
     def first_end(self, data: bytes, least: int, final: bool) -> tuple[int, int]:
         """Returns the first end at or after `least`, which must exist, and the lines up to it."""
@@ -89,10 +91,16 @@ class Framer(abc.ABC):
     def bounds(self, data: bytes) -> Bounds:
         """Locates the records of `data`, the last of which may lack its delimiter."""
         scan = self.scan(self.alphabet.units(data), final=True)
+        bounds = self.bounds_of(scan)
+        last_end = bounds.ends[-1] if len(bounds.ends) else 0
+        if last_end == len(data):
+            return bounds
+        added = (last_end, len(data), len(data), bounds.lines[-1])
+        return Bounds(*map(np.append, bounds, added))
+
+    def bounds_of(self, scan: Scan, bytes_before: int = 0, lines_before: int = 0) -> Bounds:
+        """Locates the records that end in a scan. The first may have begun before it."""
         width = self.alphabet.width
-        lines = np.searchsorted(scan.breaks, np.append(0, scan.ends), "right")
-        stops, ends = scan.stops * width, scan.ends * width
-        if not len(ends) or ends[-1] < len(data):
-            stops, ends = np.append(stops, len(data)), np.append(ends, len(data))
-            lines = np.append(lines, lines[-1])
-        return Bounds(np.append(0, ends[:-1]), stops, ends, lines)
+        edges = np.append(0, scan.ends * width + bytes_before)
+        lines = np.append(0, np.searchsorted(scan.breaks, scan.ends, "right") + lines_before)
+        return Bounds(edges[:-1], scan.stops * width + bytes_before, edges[1:], lines)

@@ -23,6 +23,8 @@ class _Quoting(NamedTuple):
 class NewlineFramer(Framer):
     """Universal newlines, with optional quoting and escaping."""
 
+    state_places_stops = True  # It holds the CR of a CRLF.
+
     def __init__(
         self,
         alphabet: Alphabet,
