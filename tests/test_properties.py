@@ -2,15 +2,19 @@
 
 import codecs
 import tempfile
+from itertools import combinations
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from beam_textstream import LineReader
 from beam_textstream.framing import blocks
+from beam_textstream.framing.alphabets import true_places
+from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
@@ -259,3 +263,23 @@ def test_the_quick_search_for_line_ends_agrees_with_the_general_one(text, repeat
     assert type(framer) is ByteFramer
     for quick, general in zip(framer.bounds(data), Framer.bounds(framer, data), strict=True):
         assert quick.tolist() == general.tolist()
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=40), st.integers(8000, 8400))
+def test_true_places_agrees_with_numpy(pattern, length):
+    flags = np.resize(pattern, length)
+    assert true_places(flags).tolist() == np.flatnonzero(flags).tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_bounds_kept_from_cutting_are_those_of_a_second_scan(encoding):
+    data = 'a,"b\n""\r\nc"\r\nd\\\r\ne\r"f\n"\ng\n'.encode(encoding)
+    dialect = Dialect(encoding, quotechar='"', escapechar="\\")
+    for first, second in combinations(range(len(data)), 2):
+        cutter, records = Cutter(dialect, Mark(0, 1), 0, len(data)), 0
+        for chunk in (data[:first], data[first:second], data[second:]):
+            for block in cutter.feed(chunk):
+                records += block.records
+                rescanned = dialect.framer.bounds(block.data)
+                assert list(map(list, block.known_bounds)) == list(map(list, rescanned))
+        assert records == 5

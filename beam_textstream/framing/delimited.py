@@ -1,7 +1,6 @@
 """Records that end in one fixed sequence, cut where `str.split` would cut them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beam_textstream.framing.alphabets import (
     Alphabet,
@@ -9,6 +8,7 @@ from beam_textstream.framing.alphabets import (
     Indexes,
     Units,
     every_other,
+    true_places,
 )
 from beam_textstream.framing.framer import Bounds, Framer, Scan, Tally
 
@@ -66,7 +66,7 @@ class DelimiterFramer(Framer):
 
     def _find(self, units: Units) -> Indexes:
         length = len(self._delimiter)
-        found = np.flatnonzero(units[: max(0, len(units) - length + 1)] == self._delimiter[0])
+        found = true_places(units[: max(0, len(units) - length + 1)] == self._delimiter[0])
         for distance in range(1, length):
             found = found[units[found + distance] == self._delimiter[distance]]
         if length == 1 or not (np.diff(found) < length).any():
@@ -102,21 +102,10 @@ class ByteFramer(DelimiterFramer):
         if data[-1] != self._delimiter[0]:
             return super().bounds(data)
         units = np.frombuffer(data, np.uint8)
-        stops = _true_places(units == self._delimiter[0])
+        stops = true_places(units == self._delimiter[0])
         edges = np.zeros(len(stops) + 1, np.intp)
         np.add(stops, 1, out=edges[1:])
         if self._carriage_return is not None and self._carriage_return in data:
             # Before the first byte comes the last, which is a delimiter and so no return.
             stops -= units[stops - 1] == self._carriage_return
         return Bounds(edges[:-1], stops, edges[1:], np.arange(len(edges)))
-
-
-def _true_places(flags: NDArray[np.bool_]) -> Indexes:
-    """`flatnonzero`, made faster for sparse flags by first passing over eight at a time."""
-    if len(flags) < _NUMPY_FROM_BYTES:
-        return flags.nonzero()[0]
-    eights = np.packbits(flags)
-    occupied = (eights != 0).nonzero()[0]
-    found = np.unpackbits(eights.take(occupied)).view(np.bool_).nonzero()[0]
-    places: Indexes = 8 * occupied.take(found >> 3) + (found & 7)
-    return places

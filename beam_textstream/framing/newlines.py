@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_textstream.framing.alphabets import Alphabet, DoubleByteAlphabet, Indexes, Units
+from beam_textstream.framing.alphabets import (
+    Alphabet,
+    DoubleByteAlphabet,
+    Indexes,
+    Units,
+    true_places,
+)
 from beam_textstream.framing.framer import Framer, Scan
 
 _NOWHERE: Indexes = np.empty(0, np.intp)
@@ -64,7 +70,7 @@ class NewlineFramer(Framer):
             units = units[:-1]
         quoting = self._quoting(units)
 
-        last_units = np.flatnonzero((units == self._line_feed) | (units == self._carriage_return))
+        last_units = true_places((units == self._line_feed) | (units == self._carriage_return))
         is_feed = units[last_units] == self._line_feed
         following = units[np.minimum(last_units + 1, len(units) - 1)]
         last_units = last_units[is_feed | (following != self._line_feed)]
@@ -100,7 +106,7 @@ class NewlineFramer(Framer):
     def _quoting(self, units: Units) -> _Quoting:
         if self._escape is not None and (units == self._escape).any():
             return self._quoting_with_escapes(units)
-        quotes = _NOWHERE if self._quote is None else np.flatnonzero(units == self._quote)
+        quotes = _NOWHERE if self._quote is None else true_places(units == self._quote)
         if not len(quotes):
             return _Quoting(_NOWHERE, _NOWHERE, False)
 

@@ -1,6 +1,6 @@
 """The splittable DoFn. It claims and emits blocks: every output of one is costly in Beam."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from time import monotonic
 from typing import Any
