@@ -29,7 +29,7 @@ class _Quoting(NamedTuple):
 class NewlineFramer(Framer):
     """Universal newlines, with optional quoting and escaping."""
 
-    state_places_stops = True  # It holds the CR of a CRLF.
+    state_places_stops = True  # The CR of a CRLF waits in the state.
 
     def __init__(
         self,

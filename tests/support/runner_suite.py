@@ -1,4 +1,4 @@
-"""One job that has every kind of input, for every runner. A subclass supplies `flags`."""
+"""Jobs that cover every kind of input, for every runner. A subclass supplies `flags`."""
 
 import hashlib
 
@@ -74,3 +74,13 @@ class RunnerSuite:
             ("bad", "decode", 2),
             ("gone", "missing", None),
         ]
+
+    def test_the_graph_with_no_survey_steps(self, flags, put):
+        text = prose(10_000)
+        paths = [put("plain", text), put("gzip", COMPRESSORS["gz"](text.encode())), put("a", "a")]
+        read = ReadFromTextStream(
+            paths, output="text", split_compressed=False, desired_bundle_size=100_000
+        )
+        runner, *others = flags
+        found = pipelines.collect(read, *others, runner=runner)
+        assert sorted(found) == sorted(["a", *(line for line, _, _ in 2 * naive_read(text))])
