@@ -125,11 +125,15 @@ class Options:
     def numbers_lines(self) -> bool:
         return self.line_numbers and self.output != "text"
 
+    def can_start_anywhere(self, framer: Framer) -> bool:
+        """Whether plain text can be read from any offset, knowing only the bytes just before it."""
+        return not self.numbers_lines and framer.is_local
+
     @property
     def may_survey(self) -> bool:
         """Whether a file read with just these options could need a survey before it is cut."""
         cuts_compressed = self.compression is not None and self.split_compressed is not False
-        return cuts_compressed or self.numbers_lines or not self._framer().is_local
+        return cuts_compressed or not self.can_start_anywhere(self._framer())
 
     @functools.cached_property
     def ordinary_dialect(self) -> Dialect | None:

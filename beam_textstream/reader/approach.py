@@ -30,7 +30,7 @@ def approach(
     mark = max(known, key=lambda mark: (mark.offset, mark.state is None))
     if layout.codec is not None or not part.file.stat.seekable:
         return mark, points
-    if not context.options.numbers_lines and layout.dialect.framer.is_local:
+    if context.options.can_start_anywhere(layout.dialect.framer):
         mark = _look_behind(part, layout, start, mark, context)
     return mark, (AccessPoint(mark, Entry(8 * mark.offset)),)
 

@@ -118,7 +118,7 @@ def _plan_plain(file: File, layout: Layout, context: Context) -> Plan:
     options = context.options
     if file.stat.size <= options.desired_bundle_size:
         return Plan(file, layout, "it is within desired_bundle_size")
-    if not options.numbers_lines and layout.dialect.framer.is_local:
+    if options.can_start_anywhere(layout.dialect.framer):
         return Plan(file, layout, "it is plain, and no lines need counting", points=())
     why = "lines must be counted" if layout.dialect.framer.is_local else "its records need context"
     return _kept(file, layout, context) or _to_survey(file, layout, why, context)
