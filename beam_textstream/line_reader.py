@@ -9,20 +9,21 @@ from itertools import compress, repeat
 from operator import length_hint
 from typing import Any, NamedTuple, Self, Unpack
 
+from beam_textstream.context import Context
 from beam_textstream.errors import FailureKind, Fault, UnreadableError
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import AnySource, gather
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options, ReadOptions, check_count
-from beam_textstream.reader import index, output
-from beam_textstream.reader.context import Context
-from beam_textstream.reader.matching import match
-from beam_textstream.reader.model import File, Part, Position
-from beam_textstream.reader.problems import Problem
-from beam_textstream.reader.reading import Reader
-from beam_textstream.reader.sniffing import layout_of
+from beam_textstream.output import lines as output
+from beam_textstream.plan import index
+from beam_textstream.plan.layout import layout_of
+from beam_textstream.plan.model import File, Part, Position
+from beam_textstream.read.problems import Problem
+from beam_textstream.read.reader import Reader
 from beam_textstream.records import Line
 from beam_textstream.redaction import redact, redact_signature
-from beam_textstream.sources import AnySource, gather
 
 _STATE_VERSION = 1
 # The options that decide which lines come out. The rest may change between runs.

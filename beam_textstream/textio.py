@@ -18,15 +18,15 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms.display import DisplayDataItem
 
+from beam_textstream.context import Context
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
 from beam_textstream.lazy import Lazy
 from beam_textstream.options import MIB, Compression, Options
-from beam_textstream.reader import output
-from beam_textstream.reader.context import Context
-from beam_textstream.reader.matching import match
-from beam_textstream.reader.model import Batch
+from beam_textstream.output import lines as output
+from beam_textstream.pipeline import engine
+from beam_textstream.plan.model import Batch
 from beam_textstream.redaction import redact
-from beam_textstream.sources import Source
-from beam_textstream.transforms import engine
 
 __all__ = [
     "ReadAllFromText",

@@ -5,8 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_textstream.sources import TextFile
-from beam_textstream.transforms.read import ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream.find.sources import TextFile
+from beam_textstream.pipeline.read import ReadAllFromTextStream, ReadFromTextStream
 
 
 @beam.ptransform_fn

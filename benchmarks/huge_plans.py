@@ -5,8 +5,8 @@ import time
 from unittest import mock
 
 from beam_textstream.options import Options
+from beam_textstream.pipeline.restriction import Task
 from beam_textstream.storage import registry
-from beam_textstream.transforms.restriction import Task
 from tests.support import simulated
 
 

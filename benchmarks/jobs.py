@@ -12,12 +12,12 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
+from beam_textstream.context import Context
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
-from beam_textstream.reader import planning, survey
-from beam_textstream.reader.context import Context
-from beam_textstream.reader.matching import match
-from beam_textstream.reader.reading import Reader
-from beam_textstream.sources import Source
+from beam_textstream.plan import planning, survey
+from beam_textstream.read.reader import Reader
 from tests.support import pipelines
 
 
@@ -138,8 +138,8 @@ def dask_lines(path):
 
 def arrow_alone(path):
     """Our Arrow path with no Beam around it."""
-    from beam_textstream.reader.arrow import record_batches
-    from beam_textstream.reader.model import Part
+    from beam_textstream.output.arrow import record_batches
+    from beam_textstream.plan.model import Part
 
     def work():
         context = Context(Options(output="arrow"))

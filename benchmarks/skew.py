@@ -12,12 +12,12 @@ from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 
 from beam_textstream import ReadFromTextStream
 from beam_textstream.options import Options
-from beam_textstream.reader.output import keyed_lines
-from beam_textstream.transforms.expand import ExpandFn
-from beam_textstream.transforms.splittable import ReadBlocksFn
-from beam_textstream.transforms.spread import keyed
-from beam_textstream.transforms.tracker import StretchTracker
-from beam_textstream.transforms.worker import Setup
+from beam_textstream.output.lines import keyed_lines
+from beam_textstream.pipeline.expand import ExpandFn
+from beam_textstream.pipeline.splittable import ReadBlocksFn
+from beam_textstream.pipeline.spread import keyed
+from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.worker import Setup
 from tests.support import harness
 from tests.support.driver import plan_tasks
 

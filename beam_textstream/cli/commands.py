@@ -10,17 +10,18 @@ from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
+from beam_textstream.context import Context
 from beam_textstream.errors import Fault, TextStreamError
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
-from beam_textstream.reader import index, output, planning, survey
-from beam_textstream.reader.context import Context
-from beam_textstream.reader.matching import match
-from beam_textstream.reader.model import Batch, File, Part
-from beam_textstream.reader.planning import Plan
-from beam_textstream.reader.problems import Problem
-from beam_textstream.reader.reading import Reader
+from beam_textstream.output import lines as output
+from beam_textstream.plan import index, planning, survey
+from beam_textstream.plan.model import Batch, File, Part
+from beam_textstream.plan.planning import Plan
+from beam_textstream.read.problems import Problem
+from beam_textstream.read.reader import Reader
 from beam_textstream.redaction import redact
-from beam_textstream.sources import Source
 from beam_textstream.storage.pool import map_ahead
 
 _PLAN_COLUMNS = ("path", "bytes", "codec", "encoding", "splits", "why")

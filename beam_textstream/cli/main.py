@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from beam_textstream.cli import commands
 from beam_textstream.cli.arguments import build_parser, read_options
+from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
 from beam_textstream.options import Options
-from beam_textstream.reader.context import Context
 
 _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
 

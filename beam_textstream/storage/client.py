@@ -65,6 +65,10 @@ class Storage:
     def stat(self, path: str) -> Stat:
         return self._call(path, lambda store: store.stat(path))
 
+    def grown(self, stat: Stat) -> Stat | None:
+        """Returns the file as it is now, if bytes were appended to it and nothing else changed."""
+        return None
+
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         return self._call(prefix, lambda store: store.list(prefix, deep, token))
 

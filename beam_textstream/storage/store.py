@@ -16,6 +16,8 @@ class Stat(NamedTuple):
     version: str | None
     seekable: bool = True
     data: bytes | None = None  # The whole content of a file that lives in the pipeline.
+    modified: float | None = None  # Seconds since the epoch, if the store says.
+    sample: int | None = None  # A checksum of some of its bytes, if it could be appended to.
 
 
 class Page(NamedTuple):

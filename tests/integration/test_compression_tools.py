@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from beam_textstream.reader import survey
+from beam_textstream.plan import survey
 from tests.support.driver import drive
 from tests.support.samples import prose, quoted_csv
 from tests.support.servers import tool

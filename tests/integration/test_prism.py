@@ -7,7 +7,7 @@ import pytest
 from apache_beam.transforms import window
 
 from beam_textstream import ReadAllFromTextStream, ReadFromTextStream
-from beam_textstream.transforms.tracker import StretchTracker
+from beam_textstream.pipeline.tracker import StretchTracker
 from tests.support import pipelines, servers
 from tests.support.oracle import naive_read
 from tests.support.runner_suite import RunnerSuite

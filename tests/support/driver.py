@@ -10,15 +10,15 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 from apache_beam.transforms.window import GlobalWindow
 
+from beam_textstream.context import Context
 from beam_textstream.options import Options
-from beam_textstream.reader import planning, survey
-from beam_textstream.reader.context import Context
-from beam_textstream.transforms import expand, match, splittable, worker
-from beam_textstream.transforms.engine import Elements
-from beam_textstream.transforms.restriction import StretchCoder, Task
-from beam_textstream.transforms.spread import keyed
-from beam_textstream.transforms.tracker import StretchTracker
-from beam_textstream.transforms.worker import Setup
+from beam_textstream.pipeline import expand, match, splittable, worker
+from beam_textstream.pipeline.engine import Elements
+from beam_textstream.pipeline.restriction import StretchCoder, Task
+from beam_textstream.pipeline.spread import keyed
+from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.worker import Setup
+from beam_textstream.plan import planning, survey
 
 FRACTIONS = (0, 0, 0, 0.01, 0.3, 0.5, 0.5, 0.99)
 

@@ -4,14 +4,14 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindow
 
 from beam_textstream.compression.codec import Entry
-from beam_textstream.reader import planning, survey
-from beam_textstream.reader.context import Context
-from beam_textstream.reader.matching import match
-from beam_textstream.reader.spans import Outcome, Span
-from beam_textstream.sources import Source
+from beam_textstream.context import Context
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
+from beam_textstream.pipeline.match import MatchFn
+from beam_textstream.pipeline.worker import Setup
+from beam_textstream.plan import planning, survey
+from beam_textstream.plan.spans import Outcome, Span
 from beam_textstream.storage.store import Page, Stat, Store
-from beam_textstream.transforms.match import MatchFn
-from beam_textstream.transforms.worker import Setup
 
 PATTERN = "sim://bucket/*"
 LINE = b"x" * 99 + b"\n"

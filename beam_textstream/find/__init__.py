@@ -1,0 +1,1 @@
+"""Source ► File: which files a job names, and the version of each."""

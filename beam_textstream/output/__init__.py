@@ -1,0 +1,1 @@
+"""Batch ► elements: a file for each form that users can ask for."""

@@ -1,0 +1,130 @@
+"""Turns batches into Arrow record batches, straight from the block's buffers."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.framer import Bounds
+from beam_textstream.options import Options
+from beam_textstream.output.lines import has_offsets, texts
+from beam_textstream.plan.model import Batch
+from beam_textstream.records import portable_metadata
+
+_STORED_ONCE = pa.dictionary(pa.int32(), pa.string())
+
+
+def arrow_schema(encoding: str | None = "utf-8") -> pa.Schema:
+    """Returns the schema of the batches that `output="arrow"` gives under an `encoding`."""
+    return _SCHEMAS[encoding is None]
+
+
+_SCHEMAS = [
+    pa.schema(
+        [
+            ("key", _STORED_ONCE),
+            ("text", text_type),
+            ("path", _STORED_ONCE),
+            ("offset", pa.int64()),
+            ("line_number", pa.int64()),
+            ("metadata", pa.map_(_STORED_ONCE, _STORED_ONCE)),
+        ]
+    )
+    for text_type in (pa.string(), pa.binary())
+]
+
+
+def record_batches(batch: Batch, options: Options) -> list[pa.RecordBatch]:
+    block, count = batch.block, batch.block.records
+    bounds = block.bounds()
+    first_offset = block.offset if has_offsets(batch, options) else None
+    offsets = _shifted(bounds.starts, first_offset)
+    numbers = _shifted(bounds.lines[:-1], block.line if options.line_numbers else None)
+    zeros = np.zeros(count, np.int32)
+    columns = [
+        _lookup(zeros, batch.file.key),
+        _text_column(batch, bounds, options),
+        _lookup(zeros, batch.file.path),
+        offsets,
+        numbers,
+        _metadata_column(portable_metadata(batch.metadata), count),
+    ]
+    return [pa.RecordBatch.from_arrays(columns, schema=arrow_schema(options.encoding))]
+
+
+def _shifted(numbers: Indexes, base: int | None) -> pa.Array:
+    if base is None:
+        return pa.nulls(len(numbers), pa.int64())
+    return _array(pa.int64(), numbers.astype(np.int64, copy=False) + base)
+
+
+def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
+    block, encoding = batch.block, batch.block.dialect.encoding
+    if encoding is None:
+        return _take_texts(pa.binary(), block, bounds, options)
+    try:
+        if encoding != "utf-8":
+            block, bounds = _transcoded(block)
+        elif not block.data.isascii():
+            block.data.decode()
+        # Valid text is cut inside a character only by a delimiter that is not text itself.
+        if isinstance(block.dialect.delimiter, bytes):
+            block.dialect.delimiter.decode()
+        return _take_texts(pa.string(), block, bounds, options)
+    except ValueError:  # Bad bytes, or marks that UTF-8 cannot frame. The slow way knows which.
+        return pa.array(list(texts(batch, options)), pa.string())
+
+
+def _transcoded(block: Block) -> tuple[Block, Bounds]:
+    dialect, encoding = block.dialect, str(block.dialect.encoding)
+    delimiter, escapechar = (
+        mark and dialect.encode(mark).decode(encoding)
+        for mark in (dialect.delimiter, dialect.escapechar)
+    )
+    block = dataclasses.replace(
+        block,
+        dialect=dialect._replace(encoding="utf-8", delimiter=delimiter, escapechar=escapechar),
+        data=block.data.decode(encoding).encode(),
+    )
+    bounds = block.bounds()
+    if len(bounds.starts) != block.records:
+        raise ValueError("the records are not the same in UTF-8")
+    return block, bounds
+
+
+def _take_texts(kind: pa.DataType, block: Block, bounds: Bounds, options: Options) -> pa.Array:
+    """Views the block as texts and delimiters in turn, and takes the texts."""
+    count = len(bounds.starts)
+    edges = np.empty(2 * count + 1, np.int32)
+    edges[0:-1:2] = bounds.starts
+    edges[1::2] = bounds.ends if options.keep_ends else bounds.stops
+    edges[-1] = len(block.data)
+    buffers = [None, pa.py_buffer(edges), pa.py_buffer(block.data)]
+    alternating = pa.Array.from_buffers(kind, 2 * count, buffers)
+    return alternating.take(_array(pa.int32(), np.arange(0, 2 * count, 2, dtype=np.int32)))
+
+
+def _metadata_column(metadata: dict[str, str], count: int) -> pa.Array:
+    entries = np.tile(np.arange(len(metadata), dtype=np.int32), count)
+    return pa.MapArray.from_arrays(
+        _array(pa.int32(), np.arange(count + 1, dtype=np.int32) * len(metadata)),
+        _lookup(entries, *metadata),
+        _lookup(entries, *metadata.values()),
+    )
+
+
+def _lookup(indexes: Any, *values: str) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(_array(pa.int32(), indexes), _strings(values), safe=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _strings(values: tuple[str, ...]) -> pa.Array:
+    return pa.array(values, pa.string())
+
+
+def _array(kind: pa.DataType, numbers: Any) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])

@@ -1,0 +1,90 @@
+"""The splittable DoFn's element, its restriction, and the restriction's coder."""
+
+import dataclasses
+import functools
+import pickle
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from apache_beam import coders
+
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.plan.model import Part, Position
+
+
+class Task:
+    """One range of a big file, or a pack of small files laid end to end.
+
+    The parts are kept pickled. Beam encodes an element at every step, if only to sample its
+    size, and doing that anew for a pack of thousands would cost more than reading it. They are
+    compressed too, as names repeat themselves and a shuffle holds every one.
+    """
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._pickled = zlib.compress(pickle.dumps(tuple(parts), pickle.HIGHEST_PROTOCOL), 1)
+        self._count = len(parts)
+        self._size = sum(part.size for part in parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.startswith("_")}
+
+    @functools.cached_property
+    def parts(self) -> tuple[Part, ...]:
+        parts: tuple[Part, ...] = pickle.loads(zlib.decompress(self._pickled))
+        return parts
+
+    @functools.cached_property
+    def edges(self) -> list[int]:
+        """The work before each part, in bytes, and then the work in all."""
+        return list(accumulate((part.size for part in self.parts), initial=0))
+
+    def whole(self) -> "Stretch":
+        return Stretch(Position(0), Position(self._count), 0, self._size)
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+    """The records of a task that start in `[start, stop)`.
+
+    Attributes:
+        work_before: The task's work before `start`, in bytes; `work_to_stop` likewise. Inside a
+            compressed file these are estimates, which steer splits and never decide a line.
+        bookmark: A record start at or before `start`, in the same file, to count on from.
+    """
+
+    start: Position
+    stop: Position
+    work_before: int
+    work_to_stop: int
+    bookmark: Mark | None = None
+
+    @property
+    def size(self) -> int:
+        return self.work_to_stop - self.work_before
+
+
+class StretchCoder(coders.Coder):
+    _FIELDS = coders.TupleCoder(
+        [*[coders.VarIntCoder()] * 6, *[coders.NullableCoder(coders.VarIntCoder())] * 2]
+    )
+
+    def encode(self, value: Stretch) -> bytes:
+        bookmark = (None, None) if value.bookmark is None else value.bookmark[:2]
+        fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *bookmark)
+        encoded: bytes = self._FIELDS.encode(fields)
+        return encoded
+
+    def decode(self, encoded: bytes) -> Stretch:
+        fields = self._FIELDS.decode(encoded)
+        work_before, work_to_stop, offset, line = fields[4:]
+        bookmark = None if offset is None else Mark(offset, line)
+        start, stop = Position(*fields[0:2]), Position(*fields[2:4])
+        return Stretch(start, stop, work_before, work_to_stop, bookmark)
+
+    def is_deterministic(self) -> bool:
+        return True
+
+    def to_type_hint(self) -> Any:
+        return Stretch

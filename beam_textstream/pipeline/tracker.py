@@ -1,0 +1,183 @@
+"""Tracks a stretch that is claimed in blocks.
+
+Invariants:
+- A claim takes `[done, end)`: everything from the last claim on, so none can leave a gap.
+- A split falls at or beyond `done`, and leaves neither side empty.
+- Nothing here does I/O. Beam calls it with locks held, and from another thread.
+"""
+
+import dataclasses
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
+
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.pipeline.restriction import Stretch, Task
+from beam_textstream.plan.model import Layout, Part, Position
+from beam_textstream.read.approach import last_point_index
+
+# A split is refused if its residual would decode and discard over this many times its own bytes.
+_MOST_DISCARDED = 3
+
+
+class Claim(NamedTuple):
+    """Takes everything before `end`, or all that is left if that is None.
+
+    The other fields tell the tracker what the reader has learnt of the file that `end` is in.
+    """
+
+    end: Position | None
+    bookmark: Mark | None = None
+    layout: Layout | None = None
+    stored: int = 0
+
+
+_NOTHING_KNOWN = Claim(None)
+
+
+class StretchTracker(RestrictionTracker):
+    def __init__(self, stretch: Stretch) -> None:
+        self._stretch = stretch
+        self._parts: Sequence[Part] = ()
+        self._edges: Sequence[int] = ()
+        self._done = stretch.start
+        self._work_done = stretch.work_before
+        self._latest = Claim(stretch.start, stretch.bookmark)
+
+    def current_restriction(self) -> Stretch:
+        return self._stretch
+
+    def is_bounded(self) -> bool:
+        return True
+
+    def try_claim(self, position: Task | Claim) -> bool:
+        """Beam builds a tracker without the element, so the first call brings the task."""
+        if isinstance(position, Task):
+            self._parts, self._edges = position.parts, position.edges
+            return True
+        stop = self._stretch.stop
+        end = stop if position.end is None else position.end
+        if end < self._done:
+            raise ValueError(f"cannot claim up to {end}: {self._done} is already claimed")
+        if end > stop:
+            return False
+        if position.bookmark is None and end.part == self._done.part:
+            position = position._replace(bookmark=self._latest.bookmark)
+        self._latest, self._done = position, end
+        if end < stop and end.offset:
+            length = self._known_length()
+            if length is not None and end.offset >= length:
+                self._done = Position(end.part + 1)
+        if not self._done.offset:
+            self._latest = _NOTHING_KNOWN
+        self._work_done = self._work_at_done()
+        return True
+
+    def check_done(self) -> None:
+        # BundleBasedDirectRunner asks before it has run a line of `process`, and never after.
+        if self._parts and self._done < self._stretch.stop:
+            raise ValueError(f"{self._stretch} is claimed only up to {self._done}")
+
+    def current_progress(self) -> RestrictionProgress:
+        # The harness overwrites `completed`, so only a fraction gets through.
+        if self._done >= self._stretch.stop:
+            return RestrictionProgress(fraction=1.0)
+        done = self._work_done - self._stretch.work_before
+        return RestrictionProgress(fraction=done / max(self._stretch.size, 1))
+
+    def try_split(self, fraction_of_remainder: float) -> tuple[Stretch, Stretch] | None:
+        stretch, is_checkpoint = self._stretch, fraction_of_remainder <= 0
+        if not self._parts or self._done >= stretch.stop or fraction_of_remainder >= 1:
+            return None
+        # With no progress made, a slow open would be checkpointed for ever.
+        if is_checkpoint and self._done == stretch.start:
+            return None
+        target = self._work_done + fraction_of_remainder * (stretch.work_to_stop - self._work_done)
+        found = self._cut_inside(target, is_checkpoint) or self._cut_between(target)
+        if found is None:
+            return None
+        cut, work = found
+        work = max(self._work_done, min(work, stretch.work_to_stop))
+        bookmark = self._latest.bookmark if cut.offset else None
+        self._stretch = dataclasses.replace(stretch, stop=cut, work_to_stop=work)
+        return self._stretch, Stretch(cut, stretch.stop, work, stretch.work_to_stop, bookmark)
+
+    @property
+    def _part(self) -> Part:
+        return self._parts[self._done.part]
+
+    @property
+    def _layout(self) -> Layout | None:
+        return self._latest.layout or self._part.layout
+
+    def _known_length(self) -> int | None:
+        """The offset at which the current part ends, unless only decoding it would tell."""
+        part, layout = self._part, self._layout
+        if part.stop is not None:
+            return part.stop
+        is_plain = layout is not None and layout.codec is None and part.file.stat.seekable
+        return part.file.stat.size if is_plain else None
+
+    def _work_at_done(self) -> int:
+        if self._done >= self._stretch.stop:
+            return self._stretch.work_to_stop
+        work = self._edges[self._done.part]
+        if self._done.offset:
+            part, length = self._part, self._known_length()
+            if length is None:
+                share = self._latest.stored / max(part.file.stat.size, self._latest.stored, 1)
+            else:
+                share = (self._done.offset - part.start) / (length - part.start)
+            work += int(share * part.size)
+        return max(self._work_done, min(work, self._stretch.work_to_stop - 1))
+
+    def _cut_between(self, target: float) -> tuple[Position, int] | None:
+        """Returns the edge between two parts that is nearest to `target`."""
+        stretch, edges = self._stretch, self._edges
+        is_on_edge = not self._done.offset and self._done > stretch.start
+        first = self._done.part + (not is_on_edge)
+        last = stretch.stop.part - (not stretch.stop.offset)
+        if first > last:
+            return None
+        number = bisect_left(edges, target, first, last)
+        if number > first and target - edges[number - 1] < edges[number] - target:
+            number -= 1
+        return Position(number), edges[number]
+
+    def _cut_inside(self, target: float, is_checkpoint: bool) -> tuple[Position, int] | None:
+        """Returns a cut in the current part, if `target` is in it and a cut there pays."""
+        stretch, number, part, layout = self._stretch, self._done.part, self._part, self._layout
+        work_left = min(self._edges[number + 1], stretch.work_to_stop) - self._work_done
+        if layout is None or not part.file.stat.seekable or target > self._work_done + work_left:
+            return None
+        here = max(self._done.offset, part.start)
+        began = max(stretch.start.offset if stretch.start.part == number else 0, part.start)
+        end = stretch.stop.offset if stretch.stop.part == number else self._known_length()
+        likely_end = end or here * part.file.stat.size // max(self._latest.stored, 1)
+        share = (target - self._work_done) / max(work_left, 1)
+        least = max(here, began + 1)
+        offset = max(least, here + int(share * (likely_end - here)))
+
+        if layout.codec is not None:
+            entries = [p.mark.first_owned for p in part.points]
+            entries = [entry for entry in entries if least <= entry < likely_end]
+            if entries and not is_checkpoint:
+                offset = min(entries, key=lambda entry: abs(entry - offset))
+            else:
+                # Unless progress pays for what was discarded, repeated cuts cost quadratic time.
+                has_paid = offset - began >= _discarded(part, began)
+                is_worthwhile = _discarded(part, offset) <= _MOST_DISCARDED * (likely_end - offset)
+                if not (has_paid and (is_checkpoint or is_worthwhile)):
+                    return None
+        if end is not None and offset >= end:
+            return None
+        work = work_left * (offset - here) // max(likely_end - here, 1)
+        return Position(number, offset), self._work_done + work
+
+
+def _discarded(part: Part, start: int) -> int:
+    """How much a reader of a compressed part must decode to get to `start`."""
+    index = last_point_index(part.points, start)
+    return start - (part.points[index].mark.first_owned if index >= 0 else 0)

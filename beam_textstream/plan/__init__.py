@@ -1,0 +1,1 @@
+"""File ► FileRange: how each file is written, and where it can be cut."""

@@ -1,0 +1,95 @@
+"""Keeps surveys in `index_dir`. docs/compression.md describes the format."""
+
+import base64
+import hashlib
+import json
+import logging
+import os
+from typing import Any
+
+from beam_textstream.compression.codec import Entry
+from beam_textstream.context import Context
+from beam_textstream.errors import Fault
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.plan.model import AccessPoint, File, Layout
+from beam_textstream.redaction import redact
+from beam_textstream.storage.registry import scheme_of
+
+_LOGGER = logging.getLogger(__name__)
+
+_FORMAT = b"beam-textstream-index 1"
+
+
+def survey_id(file: File, layout: Layout) -> str:
+    """Names a file together with everything that shapes its survey, but for its version."""
+    path, dialect = file.stat.path, layout.dialect
+    marks = (dialect.delimiter, dialect.quotechar, dialect.escapechar)
+    identity = [
+        path if scheme_of(path) else os.path.abspath(path),
+        layout.codec,
+        layout.mark_bytes,
+        dialect.encoding,
+        dialect.newline,
+        dialect.universal_newlines,
+        dialect.quotechar and dialect.separator,
+        *(mark and dialect.encode(mark).hex() for mark in marks),
+    ]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+def load(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...] | None:
+    """Returns the kept survey, unless there is none or it is stale or damaged."""
+    path = _entry_path(file, layout, context)
+    if path is None:
+        return None
+    try:
+        stat = context.storage.stat(path)
+        stored = context.storage.read(stat, 0, stat.size)
+    except Fault:
+        return None
+    try:
+        heading, checksum, body = stored.split(b"\n", 2)
+        if heading != _FORMAT or checksum != _checksum(body):
+            raise ValueError("wrong format or checksum")
+        entry = json.loads(body)
+        if entry["for"] != _binding(file, layout):
+            return None
+        return tuple(_point(*fields) for fields in entry["points"])
+    except (ValueError, KeyError, TypeError) as error:
+        _LOGGER.warning("Ignoring the damaged survey %s: %s", redact(path), error)
+        return None
+
+
+def save(file: File, layout: Layout, points: tuple[AccessPoint, ...], context: Context) -> None:
+    path = _entry_path(file, layout, context)
+    if path is not None:
+        entry = {"for": _binding(file, layout), "points": list(map(_fields, points))}
+        body = json.dumps(entry, separators=(",", ":")).encode()
+        context.storage.write(path, b"\n".join([_FORMAT, _checksum(body), body]))
+
+
+def _entry_path(file: File, layout: Layout, context: Context) -> str | None:
+    folder = context.options.index_dir
+    if folder is None or file.stat.version is None or file.stat.data is not None:
+        return None
+    # The underscore hides it from a read of a folder that happens to hold the index.
+    return f"{os.fspath(folder).rstrip('/')}/_{survey_id(file, layout)}.survey"
+
+
+def _binding(file: File, layout: Layout) -> dict[str, Any]:
+    return {"id": survey_id(file, layout), "size": file.stat.size, "version": file.stat.version}
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
+
+
+def _fields(point: AccessPoint) -> list[Any]:
+    blobs = (point.mark.state, point.entry.window, point.lead)
+    texts = (None if blob is None else base64.b64encode(blob).decode() for blob in blobs)
+    return [point.mark.offset, point.mark.line, point.entry.bit, point.checksum, *texts]
+
+
+def _point(offset: int, line: int, bit: int, checksum: int, *texts: str | None) -> AccessPoint:
+    state, window, lead = (None if text is None else base64.b64decode(text) for text in texts)
+    return AccessPoint(Mark(offset, line, state), Entry(bit, window), lead or b"", checksum)

@@ -1,0 +1,169 @@
+"""Decides how each file is cut, and cuts it.
+
+Planning never reports a bad file. It hands the file on whole, so that the reader meets the
+fault in its place, after the lines that come before it.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from beam_textstream.compression.detect import CODECS
+from beam_textstream.context import Context
+from beam_textstream.errors import Fault, TextStreamError
+from beam_textstream.options import Options
+from beam_textstream.plan import index, survey
+from beam_textstream.plan.layout import layout_of
+from beam_textstream.plan.model import AccessPoint, File, Layout, Part
+from beam_textstream.read.approach import last_point_index
+from beam_textstream.redaction import redact
+from beam_textstream.storage.readahead import open_range
+
+_LOGGER = logging.getLogger(__name__)
+
+# Under "auto", a compressed file is surveyed if it is more than one part in this many of the job.
+LARGE_SHARE = 10
+# Text rarely shrinks more than this, so a smaller file is not worth more than one range.
+_HIGH_RATIO = 16
+# Ranges that share an entry decode (1 + 2 + 3 + 4) / 4 = 2.5 times their bytes between them.
+_RANGES_PER_ENTRY = 4
+
+
+class Plan(NamedTuple):
+    """How one file will be read."""
+
+    file: File
+    layout: Layout | None
+    why: str
+    points: tuple[AccessPoint, ...] | None = None  # Set if it can be cut now.
+    piece_bytes: int | None = None  # Set if it must be surveyed first.
+    fault: Fault | None = None  # Set if it is bad.
+
+    def pieces(self) -> Iterator[survey.Piece]:
+        size = self.file.stat.size
+        if self.layout is not None and self.piece_bytes is not None:
+            for start in range(0, size, self.piece_bytes):
+                yield survey.Piece(
+                    self.file, self.layout, start, min(start + self.piece_bytes, size)
+                )
+
+
+def is_large(file: File, options: Options) -> bool:
+    """Whether a file gets a plan of its own. The rest are packed without being opened."""
+    stat, least = file.stat, options.desired_bundle_size
+    if options.split_compressed is True or options.index_dir is not None:
+        least //= _HIGH_RATIO
+    return stat.size > least and stat.seekable and stat.data is None
+
+
+def plan(file: File, job_bytes: int, context: Context) -> Plan:
+    """Opens a large file and decides. `job_bytes` is the stored size of all that was matched."""
+    try:
+        if file.fault is not None:
+            raise file.fault
+        layout = layout_of(file, context)
+        if not file.stat.seekable:
+            return Plan(file, layout, "its server does not serve ranges")
+        if file.stat.data is not None:
+            return Plan(file, layout, "it travels in the pipeline")
+        if layout.codec is None:
+            return _plan_plain(file, layout, context)
+        return _plan_compressed(file, layout, job_bytes, context)
+    except Fault as fault:
+        return Plan(file, None, "it is bad", fault=fault)
+
+
+def complete(plan: Plan, summaries: Iterable[survey.Summary], context: Context) -> Plan:
+    """Finishes a plan's survey, doing here whatever `summaries` lacks, and keeps the result."""
+    file, layout = plan.file, plan.layout
+    if layout is None or plan.piece_bytes is None:
+        return plan
+    try:
+        points = survey.join(file, layout, plan.piece_bytes, summaries, context)
+    except Fault as fault:
+        _LOGGER.warning("%s will be read in one piece: %s", redact(file.path), fault)
+        return Plan(file, None, "it is bad", fault=fault)
+    try:
+        index.save(file, layout, points, context)
+    except TextStreamError as error:
+        _LOGGER.warning("The survey of %s was not kept in index_dir: %s", redact(file.path), error)
+    return plan._replace(points=points, piece_bytes=None)
+
+
+def cut(plan: Plan, options: Options) -> Iterator[Part]:
+    """Yields the first ranges of a file. Each carries only the points that it needs."""
+    file, layout, points = plan.file, plan.layout, plan.points
+    if layout is None or points is None:
+        yield Part(file)
+        return
+    wanted = options.desired_bundle_size
+    if points:
+        length = points[-1].entry_offset
+        shares = layout.codec is not None and CODECS[layout.codec].discards_cheaply
+        starts: Iterable[int] = _starts_at_points(points, wanted, shares)
+    else:
+        length = file.stat.size
+        starts = range(0, length, survey.plain_step(file, layout, wanted))
+    inner = [start for start in starts if layout.body.offset < start < length]
+    for start, stop in pairwise([0, *inner, max(length, 1)]):
+        first, last = last_point_index(points, start), last_point_index(points, stop - 1)
+        needed = list(points[first : last + 2])
+        if last + 1 < len(points) and needed:  # Only its checksum and its place are used.
+            needed[-1] = needed[-1]._replace(entry=needed[-1].entry._replace(window=None))
+        yield Part(file, layout, start, stop, tuple(needed))
+
+
+def _plan_plain(file: File, layout: Layout, context: Context) -> Plan:
+    options = context.options
+    if file.stat.size <= options.desired_bundle_size:
+        return Plan(file, layout, "it is within desired_bundle_size")
+    if options.can_start_anywhere(layout.dialect.framer):
+        return Plan(file, layout, "it is plain, and no lines need counting", points=())
+    why = "lines must be counted" if layout.dialect.framer.is_local else "its records need context"
+    return _kept(file, layout, context) or _to_survey(file, layout, why, context)
+
+
+def _plan_compressed(file: File, layout: Layout, job_bytes: int, context: Context) -> Plan:
+    options, size = context.options, file.stat.size
+    if options.split_compressed is False:
+        return Plan(file, layout, "split_compressed is off")
+    if kept := _kept(file, layout, context):
+        return kept
+    if options.split_compressed == "auto":
+        if size <= options.desired_bundle_size:
+            return Plan(file, layout, "it is within desired_bundle_size")
+        if size * LARGE_SHARE <= job_bytes:
+            return Plan(file, layout, "it is a small share of the job, which is parallel already")
+    with open_range(context.storage, file.stat) as source:
+        if not CODECS[str(layout.codec)].can_split(source):
+            return Plan(file, layout, "it has no place to start but its beginning")
+    is_forced = options.split_compressed is True
+    why = "split_compressed is on" if is_forced else "it is a large share of the job"
+    return _to_survey(file, layout, why, context)
+
+
+def _kept(file: File, layout: Layout, context: Context) -> Plan | None:
+    points = index.load(file, layout, context)
+    return None if points is None else Plan(file, layout, "its survey was kept", points)
+
+
+def _to_survey(file: File, layout: Layout, why: str, context: Context) -> Plan:
+    return Plan(file, layout, why, piece_bytes=survey.piece_bytes(file, layout, context))
+
+
+def _starts_at_points(
+    points: tuple[AccessPoint, ...], wanted: int, shares_entries: bool
+) -> Iterator[int]:
+    due = 0
+    for point, following in pairwise(points):
+        start, stop = point.mark.first_owned, following.mark.first_owned
+        if start >= stop:
+            continue
+        # The nearest point, not the next one, so that ranges are of the wanted size on average.
+        if start + stop > 2 * due:
+            yield start
+            due = max(due, start - wanted // 2) + wanted
+        shares = min((stop - start) // wanted, _RANGES_PER_ENTRY) if shares_entries else 0
+        for share in range(1, shares):
+            yield start + (stop - start) * share // shares

@@ -1,0 +1,100 @@
+"""Counts lines over a stretch whose starting state may not be known, and chains the counts.
+
+A stretch is scanned once for each state that it could start in. States soon merge, so that is
+rarely more than two scans. Chaining then picks the one that was true.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from beam_textstream.compression.codec import START, Entry
+from beam_textstream.compression.inflate import crc32
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.framing.framer import Framer
+from beam_textstream.plan.model import AccessPoint
+
+_LONGEST_LEAD = 16 * 1024
+
+
+class Outcome(NamedTuple):
+    """What a span holds, given one starting state."""
+
+    state: bytes
+    lines: int = 0
+    end: int | None = None  # Where its last record ends.
+    lines_to_end: int = 0
+
+
+class Span(NamedTuple):
+    """The decoded bytes up to `next_entry`, in summary."""
+
+    length: int
+    checksum: int
+    outcomes: dict[bytes, Outcome]
+    tail: bytes
+    next_entry: Entry
+
+
+class SpanCounter:
+    """Takes decoded bytes, and closes a span whenever it is told to.
+
+    Args:
+        unframed: Bytes at the start that belong to no record: a byte-order mark.
+        is_compressed: If not, any offset is an entry, so leads and checksums are of no use.
+    """
+
+    def __init__(
+        self, framer: Framer, states: Iterable[bytes], unframed: int, is_compressed: bool
+    ) -> None:
+        self._framer = framer
+        self._unframed = unframed
+        self._is_compressed = is_compressed
+        self.length = self._checksum = 0
+        self._recent = b""
+        self._outcomes = {state: Outcome(state) for state in states}
+
+    def feed(self, chunk: bytes) -> None:
+        if self._is_compressed:
+            self._checksum = crc32(chunk, self._checksum)
+            self._recent = (self._recent + chunk[-_LONGEST_LEAD:])[-_LONGEST_LEAD:]
+        skipped = min(self._unframed, len(chunk))
+        self._unframed -= skipped
+        base, self.length = self.length + skipped, self.length + len(chunk)
+        states = {outcome.state for outcome in self._outcomes.values()}
+        tallies = {state: self._framer.tally(state, chunk[skipped:]) for state in states}
+        for first, so_far in self._outcomes.items():
+            tally = tallies[so_far.state]
+            so_far, lines = so_far._replace(state=tally.state), so_far.lines
+            if tally.records:
+                so_far = so_far._replace(
+                    end=base + tally.end, lines_to_end=lines + tally.lines_to_end
+                )
+            self._outcomes[first] = so_far._replace(lines=lines + tally.lines)
+
+    def close_span(self, next_entry: Entry) -> Span:
+        leads = (self.length - o.end for o in self._outcomes.values() if o.end is not None)
+        kept = max((lead for lead in leads if lead <= len(self._recent)), default=0)
+        tail = self._recent[len(self._recent) - kept :]
+        span = Span(self.length, self._checksum, self._outcomes, tail, next_entry)
+        self.length, self._checksum, self._recent = 0, 0, b""
+        self._outcomes = {o.state: Outcome(o.state) for o in span.outcomes.values()}
+        return span
+
+
+def access_points(spans: Sequence[Span]) -> Iterator[AccessPoint]:
+    """Chains a whole file's spans. The first point is its start; the last only marks its end."""
+    yield AccessPoint(Mark(0, 1), START)
+    offset, line, state = 0, 1, b""
+    for count, span in enumerate(spans, 1):
+        outcome = span.outcomes[state]
+        lead_bytes = None
+        if outcome.end is not None and outcome.end > 0 and count < len(spans):
+            lead_bytes = span.length - outcome.end
+        offset, state = offset + span.length, outcome.state
+        if lead_bytes is not None and lead_bytes <= len(span.tail):
+            mark = Mark(offset - lead_bytes, line + outcome.lines_to_end)
+            lead = span.tail[len(span.tail) - lead_bytes :]
+        else:
+            mark, lead = Mark(offset, line + outcome.lines, state), b""
+        line += outcome.lines
+        yield AccessPoint(mark, span.next_entry, lead, span.checksum)

@@ -1,0 +1,1 @@
+"""FileRange ► Batch: whole records, with their positions."""

@@ -1,0 +1,285 @@
+"""Whatever the options, the content and the cuts, the result is the naive reader's."""
+
+import codecs
+import tempfile
+from itertools import combinations
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from beam_textstream import LineReader
+from beam_textstream.framing import blocks
+from beam_textstream.framing.alphabets import true_places
+from beam_textstream.framing.cutter import Cutter, Mark
+from beam_textstream.framing.delimited import ByteFramer
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.framer import Framer
+from beam_textstream.storage import readahead
+from tests.support.driver import drive
+from tests.support.oracle import has_open_quote, naive_read
+from tests.support.samples import COMPRESSORS, in_members
+
+# Each has characters with a byte that, alone, would be a delimiter, a quote or an escape.
+ENCODINGS = {
+    "utf-8": "é\u2028😀",
+    "utf-16-le": "\u0a41\u0100\u220d😀",
+    "utf-16-be": "\u0a41\u0100\u220d😀",
+    "utf-32-le": "\u0a00😀",
+    "utf-32-be": "\u0a00😀",
+    "cp1252": "é€",
+    "cp037": "é\x85",
+    "shift_jis": "ポ表倒ｱ",
+    "gbk": "亅乗丂",
+    "gb18030": "亅乗😀",
+    "big5": "許弋",
+    "euc_jp": "あ丂",
+}
+FRAMINGS = st.one_of(
+    st.just({}),
+    st.just({"universal_newlines": True}),
+    st.sampled_from(["|", "||", "\n\n", "a|a", "|a|", "\r\n", "\n", "\\|"]).map(
+        lambda delimiter: {"delimiter": delimiter}
+    ),
+    st.sampled_from([",", "|"]).map(lambda separator: {"quotechar": '"', "separator": separator}),
+)
+
+
+@st.composite
+def files(draw, framings=FRAMINGS):
+    encoding = draw(st.sampled_from(["utf-8", "utf-8", "utf-8", *ENCODINGS]))
+    options = {
+        **draw(framings),
+        "escapechar": draw(st.sampled_from([None, None, "\\"])),
+        "keep_ends": draw(st.booleans()),
+        "skip_header_lines": draw(st.sampled_from([0, 0, 1, 2])),
+    }
+    marks = [options.get(name) for name in ("delimiter", "quotechar", "separator", "escapechar")]
+    tokens = [*filter(None, marks * 2), *"a\n\n\r|", "\r\n", *ENCODINGS[encoding]]
+    tokens = [t for t in tokens if t != "|" or options.get("separator") != ","]
+    text = "".join(draw(st.lists(st.sampled_from(tokens), max_size=40)))
+    # With no mark, a few odd characters can look like another encoding, and be refused.
+    is_marked = encoding.startswith(("utf-16", "utf-32")) or draw(st.booleans())
+    mark = "\ufeff".encode(encoding) if encoding.startswith("utf") and is_marked else b""
+    return text, encoding, mark, options
+
+
+cuts = st.fixed_dictionaries(
+    {
+        "seed": st.integers(0, 2**16),
+        "block": st.sampled_from([1, 2, 3, 7, 1000]),
+        "desired_bundle_size": st.sampled_from([1, 2, 3, 5, 11, 10**6]),
+    }
+)
+
+
+def read(data, cut, short_reads=1000, name="f", **options):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(readahead, "LOCAL_READ_BYTES", short_reads),
+        mock.patch.object(blocks, "PIECE_BYTES", [1, 4, 1000][cut["seed"] % 3]),
+    ):
+        Path(folder, name).write_bytes(data)
+        return drive(Path(folder, name), **cut, **options)
+
+
+def expected_of(file):
+    text, encoding, mark, options = file
+    expected = naive_read(text, encoding, mark, **options)
+    is_open = "quotechar" in options and has_open_quote(text, **options)
+    assume(expected or not is_open)
+    return mark + text.encode(encoding), expected, is_open
+
+
+@settings(max_examples=700)
+@given(files(), cuts, st.sampled_from([1, 3, 1000]), st.booleans())
+def test_any_plain_file_at_any_cut(file, cut, short_reads, line_numbers):
+    data, expected, is_open = expected_of(file)
+    if not line_numbers:
+        expected = [(text, offset, None) for text, offset, _ in expected]
+    options = {"encoding": file[1], "line_numbers": line_numbers, **file[3]}
+    result = read(data, cut, short_reads, dead_letters=True, **options)
+    assert result.positions == expected[: -1 if is_open else None]
+    assert [(f.kind, f.offset, f.line_number) for f in result.failures] == [
+        ("corrupt", *expected[-1][1:]) for _ in range(is_open)
+    ]
+
+
+@settings(max_examples=400)
+@given(files(st.just({"quotechar": '"', "separator": ","})), cuts)
+def test_csv_records_end_where_the_csv_module_ends_them(file, cut):
+    data, expected, is_open = expected_of(file)
+    result = read(data, cut, dead_letters=True, encoding=file[1], **file[3])
+    assert result.positions == expected[: -1 if is_open else None]
+
+
+@settings(max_examples=300)
+@given(files(), cuts, st.sampled_from(list(COMPRESSORS)), st.integers(1, 30), st.booleans())
+def test_any_compressed_file_at_any_cut(file, cut, suffix, member_bytes, is_split):
+    data, expected, is_open = expected_of(file)
+    stored = in_members(COMPRESSORS[suffix], data, member_bytes)
+    with mock.patch("beam_textstream.plan.survey.SMALLEST_COMPRESSED_PIECE", 40):
+        result = read(
+            stored,
+            cut,
+            short_reads=7,
+            name=f"f.{suffix}",
+            dead_letters=True,
+            encoding=file[1],
+            split_compressed=is_split,
+            **file[3],
+        )
+    assert result.positions == expected[: -1 if is_open else None]
+    assert len(result.failures) == is_open
+
+
+@given(files(), cuts, st.integers(1, 8))
+def test_a_long_line_costs_only_itself(file, cut, limit):
+    text, encoding, mark, options = file
+    options = {**options, "keep_ends": False, "skip_header_lines": 0}
+    data, expected, is_open = expected_of((text, encoding, mark, options))
+    assume(not is_open)
+    result = read(data, cut, dead_letters=True, encoding=encoding, max_line_bytes=limit, **options)
+    assert result.positions == [e for e in expected if len(e[0].encode(encoding)) <= limit]
+    assert [(f.kind, f.data, f.offset, f.line_number) for f in result.failures] == [
+        ("too_long", text.encode(encoding)[:limit], offset, line)
+        for text, offset, line in expected
+        if len(text.encode(encoding)) > limit
+    ]
+
+
+bad_bytes = st.lists(st.sampled_from([b"a", b"\n", b"\n", b"\xc3", b"\xa9", b"\xe9"])).map(b"".join)
+
+
+@given(bad_bytes, cuts, st.sampled_from(["replace", "ignore", "backslashreplace"]))
+def test_error_policies_apply_line_by_line(data, cut, errors):
+    expected = [line.decode("utf-8", errors) for line in data.splitlines()]
+    assert read(data, cut, errors=errors).texts == expected
+
+
+@given(bad_bytes, cuts)
+def test_a_bad_line_costs_only_itself(data, cut):
+    result = read(data, cut, dead_letters=True)
+    found = {line: text.encode() for text, _, line in result.positions}
+    assert all("\ufffd" in f.data.decode(errors="replace") for f in result.failures)
+    assert len(found) + len(result.failures) == len(data.splitlines())
+    found.update({failure.line_number: failure.data for failure in result.failures})
+    assert found == dict(enumerate(data.splitlines(), 1))
+
+
+@given(st.binary(max_size=40), cuts)
+def test_raw_bytes_keep_the_mark(data, cut):
+    data = codecs.BOM_UTF8 + data
+    result = read(data, cut, encoding=None, delimiter=b"\0", keep_ends=True)
+    assert b"".join(result.texts) == data
+
+
+@given(files(), cuts)
+def test_arrow_has_the_same_rows(file, cut):
+    data, expected, is_open = expected_of(file)
+    assume(not is_open)
+    batches = read(data, cut, encoding=file[1], output="arrow", **file[3]).elements
+    for batch in batches:
+        batch.validate(full=True)
+    rows = [row for batch in batches for row in batch.to_pylist()]
+    assert [(row["text"], row["offset"], row["line_number"]) for row in rows] == expected
+
+
+@given(files(), st.sampled_from([bytes, COMPRESSORS["gz"]]))
+def test_line_reader_resumes_after_every_line(file, compress):
+    data, expected, is_open = expected_of(file)
+    assume(not is_open)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "f").write_bytes(compress(data))
+        found, state = [], None
+        while True:
+            with LineReader(folder, encoding=file[1], **file[3]) as reader:
+                if state:
+                    reader.load_state_dict(state)
+                if (line := next(reader, None)) is None:
+                    break
+                found.append((line.text, line.offset, line.line_number))
+                state = reader.state_dict()
+    assert found == expected
+
+
+@given(st.lists(st.text("ab\n", max_size=12), min_size=1, max_size=8), cuts, st.randoms())
+def test_a_pack_of_mixed_files_at_any_cut(texts, cut, chance):
+    with tempfile.TemporaryDirectory() as folder:
+        for number, text in enumerate(texts):
+            compress = chance.choice([bytes, COMPRESSORS["gz"]])
+            Path(folder, str(number)).write_bytes(compress(text.encode()))
+        result = drive(folder, **{**cut, "desired_bundle_size": 10**6})
+    assert len(result.tasks) == 1
+    assert result.positions == [line for text in texts for line in naive_read(text)]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.text('ab\n\n\r|"\\#', max_size=12), min_size=2, max_size=20),
+    FRAMINGS,
+    st.sampled_from([None, "\\"]),
+    st.sampled_from([40, 150, 1000]),
+    st.integers(0, 2**16),
+)
+def test_tiny_files_that_share_claims_read_as_they_do_byte_by_byte(
+    tails, framing, escapechar, block, seed
+):
+    options = {**framing, "escapechar": escapechar, "dead_letters": True}
+    options["max_line_bytes"] = 12 if seed % 4 == 0 else 100
+    with tempfile.TemporaryDirectory() as folder:
+        for number, tail in enumerate(tails):
+            data = f"file {number:04}\n{tail}{framing.get('delimiter', chr(10)) * (number % 3)}"
+            Path(folder, f"{number:02}").write_bytes(data.encode().replace(b"#", b"\xff"))
+        slow = drive(folder, block=1, **options)
+        fast = drive(folder, block=block, seed=seed, **options)
+    assert (fast.elements, fast.failures) == (slow.elements, slow.failures)
+    assert fast.counts["files"] == len(tails)
+
+
+@given(st.text("aé\n", max_size=30), st.sampled_from(["utf-8", "cp037", None]), st.integers(1, 9))
+def test_a_block_split_in_pieces_gives_the_same_lines_each_time(text, encoding, piece):
+    data = (text + "\n").encode(encoding or "utf-8")
+    expected = text.split("\n") if encoding else text.encode().split(b"\n")
+    block = blocks.Block(Dialect(encoding), data, 0, 1, len(expected), len(expected))
+    with mock.patch.object(blocks, "PIECE_BYTES", piece):
+        texts = block.texts()
+        assert list(texts) == list(texts) == expected
+
+
+def test_a_bad_byte_in_the_last_piece_is_raised_before_any_line_is_given():
+    data = b"good\n" * blocks.PIECE_BYTES + b"\xff\n"
+    count = data.count(b"\n")
+    with pytest.raises(UnicodeDecodeError):
+        blocks.Block(Dialect("utf-8"), data, 0, 1, count, count).texts()
+
+
+@given(st.text("a\r\n", max_size=40), st.sampled_from([1, 9000]))
+def test_the_quick_search_for_line_ends_agrees_with_the_general_one(text, repeats):
+    data, framer = (text + "\n").encode() * repeats, Dialect("utf-8").framer
+    assert type(framer) is ByteFramer
+    for quick, general in zip(framer.bounds(data), Framer.bounds(framer, data), strict=True):
+        assert quick.tolist() == general.tolist()
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=40), st.integers(8000, 8400))
+def test_true_places_agrees_with_numpy(pattern, length):
+    flags = np.resize(pattern, length)
+    assert true_places(flags).tolist() == np.flatnonzero(flags).tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_bounds_kept_from_cutting_are_those_of_a_second_scan(encoding):
+    data = 'a,"b\n""\r\nc"\r\nd\\\r\ne\r"f\n"\ng\n'.encode(encoding)
+    dialect = Dialect(encoding, quotechar='"', escapechar="\\")
+    for first, second in combinations(range(len(data)), 2):
+        cutter, records = Cutter(dialect, Mark(0, 1), 0, len(data)), 0
+        for chunk in (data[:first], data[first:second], data[second:]):
+            for block in cutter.feed(chunk):
+                records += block.records
+                rescanned = dialect.framer.bounds(block.data)
+                assert list(map(list, block.known_bounds)) == list(map(list, rescanned))
+        assert records == 5

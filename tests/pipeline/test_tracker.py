@@ -1,0 +1,81 @@
+"""The rules that the tracker keeps, and that it holds others to."""
+
+import pytest
+
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.options import Options
+from beam_textstream.pipeline.restriction import Stretch, StretchCoder
+from beam_textstream.pipeline.tracker import Claim, StretchTracker
+from beam_textstream.plan.model import Position
+from tests.support.driver import plan_tasks, run_stretch
+
+
+@pytest.fixture
+def tracker(put):
+    """Tracks the second of two ranges of 1000 bytes."""
+    _, task = plan_tasks(put("f", "123456789\n" * 200), Options(desired_bundle_size=1000))
+    tracker = StretchTracker(task.whole())
+    tracker.try_claim(task)
+    return tracker
+
+
+def claim(tracker, offset):
+    return tracker.try_claim(Claim(Position(0, offset), Mark(offset, offset // 10 + 1)))
+
+
+def test_progress_and_sizes_are_true_to_the_byte(tracker):
+    claim(tracker, 1200)
+    assert tracker.current_progress().fraction_completed == pytest.approx(0.2, abs=0.001)
+    primary, residual = tracker.try_split(0.25)
+    assert (residual.start, residual.bookmark) == (Position(0, 1400), Mark(1200, 121))
+    assert (primary.size, residual.size) == (400, 600)
+    assert tracker.current_progress().fraction_completed == pytest.approx(0.5, abs=0.002)
+
+
+def test_a_claim_past_a_split_fails_and_a_clipped_one_succeeds(tracker):
+    _, residual = tracker.try_split(0.5)
+    assert not claim(tracker, 1600)
+    with pytest.raises(ValueError, match="claimed only"):
+        tracker.check_done()
+    assert claim(tracker, residual.start.offset)
+    tracker.check_done()
+
+
+def test_a_checkpoint_needs_progress(tracker):
+    assert tracker.try_split(0) is None
+    claim(tracker, 1010)
+    assert tracker.try_split(0)[1].start == Position(0, 1010)
+
+
+def test_there_is_no_empty_residual(tracker):
+    claim(tracker, 2000)
+    assert [tracker.try_split(fraction) for fraction in (0, 0.5)] == [None, None]
+
+
+def test_a_claim_may_not_go_back(tracker):
+    claim(tracker, 1500)
+    with pytest.raises(ValueError, match="already claimed"):
+        claim(tracker, 1400)
+
+
+@pytest.mark.parametrize("bookmark", [None, Mark(2**40, None), Mark(2**40, 2**33)])
+def test_the_coder_keeps_offsets_past_32_bits(bookmark):
+    stretch = Stretch(Position(1, 2**41), Position(3, 2**44), 2**41, 2**45, bookmark)
+    assert StretchCoder().decode(StretchCoder().encode(stretch)) == stretch
+
+
+def test_blocks_shrink_when_the_next_step_is_slow(put, monkeypatch):
+    options = Options()
+    (task,) = plan_tasks(put("f", "123456789\n" * 100_000), options)
+    claims = {}
+    for seconds in (0, 1):
+        clock = iter(range(0, 10**9, 1))
+        monkeypatch.setattr(
+            "beam_textstream.pipeline.splittable.monotonic",
+            lambda c=clock, s=seconds: s * next(c),
+        )
+        asked = []
+        run_stretch(task, task.whole(), options, lambda asked=asked: asked.append(None))
+        claims[seconds] = len(asked) // 2
+    assert claims[0] < 10
+    assert claims[1] > 3000

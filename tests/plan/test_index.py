@@ -1,0 +1,93 @@
+"""Kept surveys are reused only when they are right."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from beam_textstream.context import Context
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
+from beam_textstream.options import Options
+from beam_textstream.plan import index
+from beam_textstream.plan.layout import layout_of
+from tests.support.driver import drive
+from tests.support.oracle import naive_read
+from tests.support.samples import COMPRESSORS, prose
+
+TEXT = prose(20_000)
+
+
+@pytest.fixture(params=[bytes, COMPRESSORS["gz"], COMPRESSORS["bz2"]], ids=["plain", "gz", "bz2"])
+def job(request, put, tmp_path):
+    path = put("data/f", request.param(TEXT.encode()))
+
+    def read(**options):
+        return drive(
+            path, **{"index_dir": tmp_path / "index", "desired_bundle_size": 10**5, **options}
+        )
+
+    assert read().counts["surveys"] == 1
+    read.path, (read.entry,) = path, (tmp_path / "index").iterdir()
+    return read
+
+
+def test_a_later_job_reads_once_in_parallel(job):
+    result = job(desired_bundle_size=200_000, skip_header_lines=2, seed=1)
+    assert result.positions == naive_read(TEXT, skip_header_lines=2)
+    assert (result.counts["surveys"], len(result.tasks) > 3) == (0, True)
+    assert os.listdir(os.path.dirname(job.path)) == ["f"]
+
+
+def test_other_options_get_another_entry(job):
+    result = job(delimiter="a")
+    assert (result.counts["surveys"], result.positions) == (1, naive_read(TEXT, delimiter="a"))
+    assert job().counts["surveys"] == 0
+
+
+def test_a_new_version_is_surveyed_again(job):
+    os.utime(job.path, (1, 1))
+    assert [job().counts["surveys"], job().counts["surveys"]] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda entry: b"",
+        lambda entry: entry[:-9],
+        lambda entry: entry.replace(b"index 1", b"index 2"),
+        lambda entry: entry.replace(b"],[", b"],[1", 1),
+    ],
+)
+def test_a_damaged_entry_is_rebuilt(job, spoil):
+    good = job.entry.read_bytes()
+    job.entry.write_bytes(spoil(good))
+    result = job()
+    assert (result.counts["surveys"], result.positions) == (1, naive_read(TEXT))
+    assert job.entry.read_bytes() == good
+
+
+def test_an_index_that_cannot_be_written_costs_only_a_warning(put, caplog):
+    result = drive(put("f", TEXT), index_dir=put("not-a-folder", ""), desired_bundle_size=10**5)
+    assert result.positions == naive_read(TEXT)
+    assert "was not kept" in caplog.text
+
+
+def test_an_entry_of_format_1_still_opens():
+    """The stored entry was written by the release that introduced the format."""
+    import fsspec
+
+    stored = Path(__file__).parents[1] / "stored"
+    memory = fsspec.filesystem("memory")
+    memory.pipe("/format-1/data.gz", (stored / "members.gz").read_bytes())
+    context = Context(Options(index_dir=stored / "index"))
+    file = next(next(match([Source("memory://format-1/data.gz")], context)))
+    file = file._replace(stat=file.stat._replace(version="1"))
+    points = index.load(
+        file, layout_of(file._replace(stat=context.storage.stat(file.stat.path)), context), context
+    )
+    assert [(*point.mark, point.lead) for point in points] == [
+        (0, 1, None, b""),
+        (4, 2, None, b"tw"),
+        (14, 4, b"", b""),
+    ]

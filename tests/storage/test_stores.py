@@ -1,0 +1,238 @@
+"""The contract, on every store that pip can provide, and what is special to each."""
+
+import io
+import logging
+import os
+import tarfile
+import traceback
+import zipfile
+
+import pytest
+from apache_beam.io.filesystem import CompressionTypes, FileMetadata
+from apache_beam.io.localfilesystem import LocalFileSystem
+
+from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
+from beam_textstream.context import Context
+from beam_textstream.find.files import match
+from beam_textstream.find.sources import Source
+from beam_textstream.options import Options
+from beam_textstream.plan import index
+from beam_textstream.plan.layout import layout_of
+from beam_textstream.storage import readahead
+from tests.support import buckets, pipelines
+from tests.support.contract import TEXT, PagedContract, RemoteContract, StoreContract
+from tests.support.driver import drive, plan_tasks, run_stretch
+from tests.support.offline import NOWHERE
+from tests.support.oracle import naive_read
+from tests.support.web import FileServer, Proxy
+
+
+class TestLocal(StoreContract):
+    @pytest.fixture(params=["", "file://"])
+    def store(self, request, tmp_path):
+        with buckets.through_fsspec(f"{request.param}{tmp_path}") as bucket:
+            yield bucket
+
+
+class TestFsspec(StoreContract):
+    @pytest.fixture
+    def store(self):
+        with buckets.through_fsspec("memory://bucket") as bucket:
+            yield bucket
+
+
+class BeamOnlyFileSystem(LocalFileSystem):
+    """Local files under a scheme that fsspec does not know."""
+
+    @classmethod
+    def scheme(cls):
+        return "beamonly"
+
+    def _list(self, folder):
+        for parent, _, files in os.walk(_local(folder)):
+            yield from (self.metadata(f"beamonly://{os.path.join(parent, name)}") for name in files)
+
+    def metadata(self, path):
+        status = os.stat(_local(path))
+        return FileMetadata(path, status.st_size, status.st_mtime)
+
+    def exists(self, path):
+        return os.path.exists(_local(path))
+
+    def mkdirs(self, path):
+        os.makedirs(_local(path))
+
+    def rename(self, sources, destinations):
+        os.replace(_local(sources[0]), _local(destinations[0]))
+
+    def _path_open(self, path, *args):
+        return super()._path_open(_local(path), *args)
+
+    def create(self, path, mime_type=None, compression_type=CompressionTypes.AUTO):
+        return self._path_open(path, "wb", mime_type, compression_type)
+
+
+def _local(path):
+    return path.removeprefix("beamonly://")
+
+
+class TestBeamFileSystem(StoreContract):
+    @pytest.fixture
+    def store(self, tmp_path):
+        with buckets.through_fsspec(str(tmp_path)) as bucket:
+            bucket.root = f"beamonly://{tmp_path}"
+            yield bucket
+
+
+@pytest.mark.xdist_group("s3")
+class TestS3(PagedContract):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def store():
+        with buckets.s3() as bucket:
+            yield bucket
+
+    def test_beams_pipeline_options_configure_the_client(self, bucket, monkeypatch):
+        url = bucket.put("f.txt", "a\n")
+        monkeypatch.setenv("AWS_ENDPOINT_URL", NOWHERE)
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+        flags = [
+            f"--s3_endpoint_url={bucket.proxy.url}",
+            "--s3_access_key_id=from-options",
+            "--s3_secret_access_key=from-options",
+        ]
+        assert pipelines.collect(ReadFromTextStream(url, output="text"), *flags) == ["a"]
+
+    def test_a_folder_with_an_empty_object_of_its_name_and_doubled_slashes(self, bucket):
+        for name, text in {"dir": "", "dir//b": "b", "dir/a": "a", "dir/s//c": "c"}.items():
+            bucket.put(name, text)
+        assert drive(bucket.url("dir")).texts == ["b", "a", "c"]
+
+    def test_a_split_cancels_read_ahead(self, bucket, monkeypatch):
+        monkeypatch.setattr(readahead, "FETCH_BYTES", 8000)
+        monkeypatch.setattr(bucket.proxy, "delay", 0.02)
+        options = Options(io_threads=1)
+        (task,) = plan_tasks(bucket.put("f.txt", TEXT), options)
+        fractions = iter([None, None, None, 0.05])
+        _, tracker = run_stretch(task, task.whole(), options, lambda: next(fractions, None))
+        assert tracker.residuals
+        assert bucket.proxy.bytes_sent < len(TEXT) / 2
+
+
+@pytest.mark.xdist_group("gcs")
+class TestGcs(RemoteContract):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def store():
+        with buckets.gcs() as bucket:
+            yield bucket
+
+
+class TestHttp(RemoteContract):
+    lists_sizes = False
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def store():
+        with buckets.http() as bucket:
+            yield bucket
+
+
+@pytest.fixture
+def server():
+    with FileServer() as server:
+        server.files["f.txt"] = TEXT.encode()
+        yield server
+
+
+def test_a_question_mark_in_a_url_starts_a_query(server):
+    url = f"{server.url}/f.txt?part=*&v=[1]"
+    result = drive(url, storage_options={"headers": {"X-Token": "abc"}})
+    assert {key for key, _ in result.elements} == {url}
+    assert all("?part=" in path and sent["X-Token"] == "abc" for path, sent in server.seen)
+
+
+@pytest.mark.parametrize("has_length", [True, False])
+def test_a_server_without_ranges_is_read_once_unsplit(server, has_length):
+    server.has_ranges, server.has_length = False, has_length
+    result = drive(f"{server.url}/f.txt", desired_bundle_size=1000, seed=1, block=5000)
+    assert (result.positions, len(result.tasks), result.cuts) == (naive_read(TEXT), 1, 0)
+    assert result.counts["bytes_stored"] == len(TEXT.encode())
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_broken_download_with_no_ranges_or_version_never_mixes_two(server, is_replaced):
+    server.has_ranges = server.has_etags = False
+    with Proxy(server.server_port) as proxy:
+
+        def fault(_):
+            if len(proxy.requests) == 3 and is_replaced:
+                server.files["f.txt"] = TEXT.upper().encode()
+            return "drop" if len(proxy.requests) == 2 else None
+
+        proxy.fault = fault
+        result = drive(f"{proxy.url}/f.txt", dead_letters=True)
+    assert [failure.kind for failure in result.failures] == ["changed"] * is_replaced
+    assert result.positions == naive_read(TEXT)[: len(result.positions) if is_replaced else None]
+
+
+@pytest.mark.parametrize("status", [400, 403, 404, 503])
+def test_secrets_stay_out_of_errors_logs_and_display_data(server, caplog, status):
+    caplog.set_level(logging.DEBUG)
+    secret = "hunter2" * 2
+    with Proxy(server.server_port) as proxy:
+        proxy.fault = lambda _: status
+        url = f"{proxy.url}/f.txt?X-Amz-Signature={secret}".replace("://", f"://user:{secret}@")
+        options = {"storage_options": {"headers": {"X-Token": secret}}, "max_retries": 1}
+        with pytest.raises((StorageError, UnreadableError), match=r"f\.txt") as raised:
+            drive(url, **options)
+        told = [traceback.format_exception(raised.value), caplog.text, repr(TextFile(url))]
+        if raised.type is UnreadableError:
+            told.append(drive(url, dead_letters=True, **options).failures)
+    read = ReadFromTextStream(url, index_dir=url, **options)
+    told.append([getattr(item, "value", item) for item in read.display_data().values()])
+    assert secret not in repr(told)
+
+
+@pytest.mark.parametrize(
+    ("url", "options", "advice"),
+    [
+        ("oci://bucket/a", {}, "ocifs"),
+        ("s3://bucket/a", {"storage_options": {"endpoint_url": NOWHERE}}, "s3fs"),
+        ("nosuchscheme://a", {}, "check the scheme"),
+    ],
+)
+def test_a_missing_driver_says_what_to_install(url, options, advice):
+    with pytest.raises(StorageError, match=advice):
+        drive(url, dead_letters=True, **options)
+
+
+def test_a_chained_url_reads_inside_an_archive(put):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("d/a.txt", "a\n")
+        archive.writestr("d/b.txt", "b\n")
+    path = put("texts.zip", buffer.getvalue())
+    assert [line[:2] for line in LineReader(f"zip://d/*.txt::{path}")] == [
+        ("a", f"zip://d/a.txt::{path}"),
+        ("b", f"zip://d/b.txt::{path}"),
+    ]
+
+
+def test_a_driver_that_shares_one_handle_is_not_read_from_two_threads(tmp_path):
+    texts = [f"{number} ".encode() * 400_000 for number in range(8)]
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        for number, text in enumerate(texts):
+            member = tarfile.TarInfo(f"d/{number}.txt")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text))
+    reader = LineReader(f"tar://d/*.txt::{tmp_path}/a.tar.gz", encoding=None)
+    assert [line.text for line in reader] == texts
+
+
+def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey(server):
+    server.has_etags = False
+    context = Context(Options())
+    files = [
+        next(each) for each in match([Source(f"{server.url}/f.txt?key={k}") for k in "ab"], context)
+    ]
+    assert len({index.survey_id(file, layout_of(file, context)) for file in files}) == 2
