@@ -6,91 +6,100 @@ Going through adlfs itself would cost a second request for every read, to check 
 from collections.abc import Iterator
 from typing import Any
 
-import aiohttp
 from azure.core import MatchConditions
-from azure.core.exceptions import AzureError, HttpResponseError
+from azure.core.exceptions import AzureError, HttpResponseError, ResourceExistsError
 from fsspec.asyn import sync
 
+from beam_textstream.storage.appendable import UNSAMPLED
 from beam_textstream.storage.fsspec_store import FsspecStore
-from beam_textstream.storage.store import (
-    Page,
-    Settings,
-    Stat,
-    Verdict,
-    judge_status,
-    split_bucket,
-)
+from beam_textstream.storage.store import Page, Settings, Stat, Verdict, judge_status
+from beam_textstream.storage.urls import parse
 
 
 class AzureStore(FsspecStore):
     is_flat = True
 
-    def __init__(self, path: str, settings: Settings) -> None:
-        super().__init__(path, settings)
+    def __init__(self, driver: Any, path: str, settings: Settings) -> None:
+        super().__init__(driver, path, settings)
         self._one_attempt = {
             "retry_total": 0,
             "connection_timeout": settings.timeout,
             "read_timeout": settings.timeout,
         }
 
-    def stat(self, path: str) -> Stat:
-        if not split_bucket(path)[2] or path.endswith("/"):
+    def look(self, path: str) -> Stat:
+        if not parse(path).key or path.endswith("/"):
             raise IsADirectoryError(path)
-        properties = sync(self._fs.loop, self._blob(path).get_blob_properties, **self._one_attempt)
+        properties = self._call(self._blob(path).get_blob_properties)
         if _is_folder(properties):
             raise IsADirectoryError(path)
         return _stat(path, properties)
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
-        page: Page = sync(self._fs.loop, self._list, prefix, deep, token)
+        page: Page = sync(self._fs().loop, self._list, prefix, deep, token)
         return page
 
+    def fetch(self, path: str, start: int | None, stop: int | None, **condition: Any) -> bytes:
+        span = {"offset": start, "length": stop - (start or 0)} if stop else {}
+        download = self._call(self._blob(path).download_blob, decompress=False, **span, **condition)
+        return bytes(sync(self._fs().loop, download.readall))
+
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
-        yield sync(self._fs.loop, self._download, stat, start, stop)
+        if stat.sample is not None:
+            return super().read(stat, start, stop)
+        condition = {"etag": f'"{stat.version}"', "match_condition": MatchConditions.IfNotModified}
+        return iter([self.fetch(stat.path, start, stop, **condition)])
 
     def write(self, path: str, data: bytes) -> None:
-        upload = self._blob(path).upload_blob
-        sync(self._fs.loop, upload, data, overwrite=True, **self._one_attempt)
+        self._call(self._blob(path).upload_blob, data, overwrite=True)
+
+    def create(self, path: str, data: bytes) -> None:
+        try:
+            self._call(self._blob(path).upload_blob, data, overwrite=False)
+        except ResourceExistsError:
+            raise FileExistsError(path) from None
+
+    def delete(self, path: str) -> None:
+        self._call(self._blob(path).delete_blob)
 
     def judge(self, error: Exception) -> Verdict:
+        if getattr(error, "error_code", None) in ("BlobArchived", "BlobBeingRehydrated"):
+            return Verdict.ARCHIVED
         if isinstance(error, HttpResponseError) and (error.status_code or 0) >= 400:
             return judge_status(error.status_code or 0)
-        is_connection = isinstance(error, AzureError | aiohttp.ClientError)
-        return Verdict.PASSING if is_connection else super().judge(error)
+        return Verdict.PASSING if isinstance(error, AzureError) else super().judge(error)
+
+    def _call(self, request: Any, *args: Any, **keywords: Any) -> Any:
+        return sync(self._fs().loop, request, *args, **keywords, **self._one_attempt)
 
     async def _list(self, prefix: str, deep: bool, token: str | None) -> Page:
-        root, _, key = split_bucket(prefix)
-        container = self._container(prefix)
+        url, container = parse(prefix), self._container(prefix)
         lister = container.list_blobs if deep else container.walk_blobs
-        pages = lister(key, include=["metadata"], **self._one_attempt).by_page(token)
+        pages = lister(url.key, include=["metadata"], **self._one_attempt).by_page(token)
         files = [
-            _stat(root + blob.name, blob)
+            _stat(url.root + blob.name, blob)
             async for blob in await anext(pages)
             if not blob.name.endswith("/") and not _is_folder(blob)
         ]
-        return Page(files, pages.continuation_token)
-
-    async def _download(self, stat: Stat, start: int, stop: int) -> bytes:
-        download = await self._blob(stat.path).download_blob(
-            **({"offset": start, "length": stop - start} if stop else {}),
-            etag=f'"{stat.version}"',
-            match_condition=MatchConditions.IfNotModified,
-            decompress=False,
-            **self._one_attempt,
-        )
-        data: bytes = await download.readall()
-        return data
+        entries = [file if file.sample is None else file.path for file in files]
+        return Page(entries, pages.continuation_token)
 
     def _container(self, path: str) -> Any:
-        container = split_bucket(path)[1].partition("@")[0]
-        return self._fs.service_client.get_container_client(container)
+        container = parse(path).host.partition("@")[0]
+        return self._fs().service_client.get_container_client(container)
 
     def _blob(self, path: str) -> Any:
-        return self._container(path).get_blob_client(split_bucket(path)[2])
+        return self._container(path).get_blob_client(parse(path).key)
 
 
 def _stat(path: str, properties: Any) -> Stat:
-    return Stat(path, properties.size, properties.etag.strip('"'))
+    return Stat(
+        path,
+        properties.size,
+        properties.etag.strip('"'),
+        modified=properties.last_modified.timestamp(),
+        sample=UNSAMPLED if properties.blob_type == "AppendBlob" else None,
+    )
 
 
 def _is_folder(properties: Any) -> bool:

@@ -4,19 +4,21 @@ import random
 import threading
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import TypeVar
 
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault, StorageError, TextStreamError
 from beam_textstream.redaction import redact
 from beam_textstream.storage import registry
+from beam_textstream.storage.forks import renew_after_fork
 from beam_textstream.storage.store import Page, Settings, Stat, Store, Verdict, changed
 
 _T = TypeVar("_T")
 
 FIRST_DELAY_SECONDS = 0.25
 _LONGEST_DELAY_SECONDS = 30.0
+_LONGEST_RETRY_AFTER_SECONDS = 120.0
 _MOST_CHUNKS = 8
 _NEVER = threading.Event()
 _UNLIMITED = nullcontext()
@@ -41,7 +43,11 @@ class Storage:
         self._settings = settings
         self._max_retries = max_retries
         self._counters = counters
-        self._slots = slots or threading.Semaphore(settings.threads)
+        self.renew(slots)
+        renew_after_fork(self)
+
+    def renew(self, slots: threading.Semaphore | None = None) -> None:
+        self._slots = slots or threading.Semaphore(self.threads)
         self._stores: dict[str, Store] = {}
         self._lock = threading.Lock()
 
@@ -51,6 +57,8 @@ class Storage:
             with self._lock:
                 try:
                     store = self._stores.get(key) or registry.open_store(path, self._settings)
+                except StorageError as error:
+                    raise StorageError(f"{redact(path)}: {error}") from None
                 except Exception as error:
                     raise self._storage_error(path, "cannot open the store", error) from None
                 self._stores[key] = store
@@ -66,14 +74,48 @@ class Storage:
         return self._call(path, lambda store: store.stat(path))
 
     def grown(self, stat: Stat) -> Stat | None:
-        """Returns the file as it is now, if bytes were appended to it and nothing else changed."""
-        return None
+        """Returns the file as it is now, if bytes were appended to it and nothing else changed.
+
+        Raises `changed` if it was rewritten. A file that cannot grow costs no request.
+        """
+        if stat.sample is None:
+            return None
+        return self._call(stat.path, lambda store: store.grown(stat))
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         return self._call(prefix, lambda store: store.list(prefix, deep, token))
 
     def write(self, path: str, data: bytes) -> None:
         self._call(path, lambda store: store.write(path, data))
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Writes a file only if none has that name, and returns whether it did.
+
+        After an attempt with no answer, the file counts as this call's if it holds `data`.
+        """
+        attempts = 0
+
+        def attempt(store: Store) -> bool:
+            nonlocal attempts
+            attempts += 1
+            with suppress(FileExistsError):
+                store.create(path, data)
+                return True
+            return False
+
+        if self._call(path, attempt):
+            return True
+        if attempts == 1:
+            return False
+        stat = self.stat(path)
+        return self.read(stat, 0, stat.size) == data
+
+    def delete(self, path: str) -> None:
+        try:
+            self._call(path, lambda store: store.delete(path))
+        except Fault as fault:
+            if fault.kind != "missing":
+                raise
 
     def read(self, stat: Stat, start: int, stop: int) -> bytes:
         """Returns exactly that range of that version, resuming at the byte after a fault."""
@@ -116,16 +158,19 @@ class Storage:
 
     def stream(self, stat: Stat) -> Generator[bytes, None, None]:
         """Yields all of a file that has no ranges. After a fault it skips what it has yielded."""
-        store = self.store(stat.path)
         delivered = checksum = failures = 0
         while True:
+            store = self.store(stat.path)
             try:
                 for chunk in _after(_as_bytes(store, stat, 0, stat.size), delivered, checksum):
                     delivered, failures = delivered + len(chunk), 0
                     checksum = zlib.crc32(chunk, checksum)
                     self._counters.add("bytes_stored", len(chunk))
                     yield chunk
-                return
+                    if store is not self.store(stat.path):
+                        break  # This is a forked child, and the download is its parent's.
+                else:
+                    return
             except Exception as error:
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, _NEVER)
@@ -153,6 +198,11 @@ class Storage:
             case Verdict.DENIED:
                 cause = self._describe(error)
                 raise Fault("denied", f"access is denied ({cause}); grant it to the job") from None
+            case Verdict.ARCHIVED:
+                raise Fault("denied", "the object is in archive storage; restore it") from None
+            case Verdict.CORRUPT:
+                cause = self._describe(error)
+                raise Fault("corrupt", f"the archive is damaged ({cause}); replace it") from None
             case Verdict.CHANGED:
                 raise changed() from None
             case Verdict.FATAL:
@@ -162,7 +212,8 @@ class Storage:
             raise self._storage_error(path, what, error) from None
         self._counters.add("retries")
         delay = min(FIRST_DELAY_SECONDS * 2 ** min(failures - 1, 16), _LONGEST_DELAY_SECONDS)
-        if cancel.wait(delay * random.uniform(0.5, 1)):
+        asked = min(_retry_after(error), _LONGEST_RETRY_AFTER_SECONDS)
+        if cancel.wait(asked + delay * random.uniform(0.5, 1)):
             raise Cancelled from None
 
     def _storage_error(self, path: str, what: str, error: Exception) -> StorageError:
@@ -170,6 +221,22 @@ class Storage:
 
     def _describe(self, error: Exception) -> str:
         return redact(f"{type(error).__name__}: {error}", self._settings.storage_options)
+
+
+def _retry_after(error: BaseException) -> float:
+    """Returns the seconds that the server asked for, wherever its client library keeps them."""
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    response = getattr(error, "response", error)
+    if isinstance(response, dict):
+        headers = response.get("ResponseMetadata", {}).get("HTTPHeaders")
+    else:
+        headers = getattr(response, "headers", None)
+    with suppress(InvalidHeader):
+        if headers and (value := headers.get("retry-after")):
+            return Retry().parse_retry_after(value)
+    return _retry_after(error.__cause__) if error.__cause__ else 0.0
 
 
 def _as_bytes(store: Store, stat: Stat, start: int, stop: int) -> Iterator[bytes]:

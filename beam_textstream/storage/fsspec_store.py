@@ -1,106 +1,167 @@
 """Any file system that fsspec has a driver for."""
 
+import ftplib
+import gzip
+import lzma
+import tarfile
 import threading
-import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import fsspec
+from fsspec.archive import AbstractArchiveFileSystem
 
+from beam_textstream.errors import StorageError
+from beam_textstream.storage.appendable import UNSAMPLED, AppendableStore
+from beam_textstream.storage.http import judge_aiohttp
 from beam_textstream.storage.store import (
     Page,
     Settings,
     Stat,
-    Store,
     Verdict,
-    changed,
-    folder_of,
+    draft_of,
     judge_status,
     name_of,
+    once,
 )
+from beam_textstream.storage.urls import folder_of, split_chain, split_query
 
 # Drivers have no common name for a version. These are in order of trust.
 _CONTENT_FIELDS = ("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5")
 _TIME_FIELDS = ("mtime", "LastModified", "modificationTime", "modify", "updated", "created")
+_DAMAGE = (
+    EOFError,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 # One for all, as fsspec shares instances, and chained ones share what they wrap.
 _BLOCKING_DRIVERS = threading.RLock()
 
 
-class FsspecStore(Store):
-    """fsspec has no conditional read, so the version is looked up again after each one."""
-
-    def __init__(self, path: str, settings: Settings) -> None:
-        self._fs, _ = fsspec.core.url_to_fs(path, **(settings.storage_options or {}))
+class FsspecStore(AppendableStore):
+    def __init__(self, driver: Any, path: str, settings: Settings) -> None:
+        container = split_chain(path)[1]
+        self._is_archive = issubclass(driver, AbstractArchiveFileSystem)
+        if self._is_archive and "*" in split_query(container)[0]:
+            raise StorageError("only the part before :: can be a pattern; name each archive")
+        # An archive or a cache is a fixed copy, in which no growth could be seen.
+        self._is_copy = self._is_archive or "::" in path
+        self._fs = once(lambda: fsspec.core.url_to_fs(path, **(settings.storage_options or {}))[0])
         # A blocking driver may share one handle or connection between its files.
-        self.is_remote = bool(self._fs.async_impl)
+        self.is_remote = bool(driver.async_impl)
         self._turn = nullcontext() if self.is_remote else _BLOCKING_DRIVERS
 
     def split_name(self, path: str) -> tuple[str, str]:
-        name = chain_head(path)
-        return name, path[len(name) :]
+        return split_chain(path)
 
-    def stat(self, path: str) -> Stat:
+    def look(self, path: str) -> Stat:
         with self._turn:
-            self._fs.invalidate_cache()
-            info = self._fs.info(self._inner(path))
+            self._fs().invalidate_cache()
+            info = self._fs().info(self._inner(path))
         if info["type"] == "directory":
             raise IsADirectoryError(path)
-        return _stat(path, info)
+        return self._stat(path, info)
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
-        folder = folder_of(chain_head(prefix))
-        inner = self._inner(folder)
+        folder = folder_of(split_chain(prefix)[0])
         with self._turn:
-            self._fs.invalidate_cache()
-            infos = self._fs.ls(inner, detail=True)
+            inner = self._inner(folder)
+            self._fs().invalidate_cache()
+            infos = self._fs().ls(inner, detail=True)
         entries: list[Stat | str] = []
         for info in infos:
             if info["name"].strip("/") != inner.strip("/"):
                 child = folder + info["name"].rstrip("/").rpartition("/")[2]
                 if info["type"] == "directory":
                     entries.append(child + "/")
-                else:  # Some drivers list times in another form than `info` gives them in.
-                    entries.append(_stat(child, info) if _version(info, _CONTENT_FIELDS) else child)
+                else:  # A file that is known only by its time must be sampled.
+                    is_known = _version(info, _CONTENT_FIELDS)
+                    entries.append(self._stat(child, info) if is_known else child)
         return Page(sorted(entries, key=name_of))
 
-    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+    def fetch(self, path: str, start: int | None, stop: int | None) -> bytes:
         with self._turn:
-            data = self._fs.cat_file(self._inner(stat.path), start=start, end=stop) if stop else b""
-        if self.stat(stat.path) != stat:
-            raise changed()
-        yield data
+            return bytes(self._fs().cat_file(self._inner(path), start=start, end=stop))
+
+    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+        if stat.seekable:
+            return super().read(stat, start, stop)
+        data = self.fetch(stat.path, None, None)
+        self._has_grown(stat)
+        return iter([data])
 
     def write(self, path: str, data: bytes) -> None:
-        inner = self._inner(path)
-        draft = f"{inner}.{uuid.uuid4().hex}.tmp"
         with self._turn:
-            self._fs.makedirs(folder_of(inner), exist_ok=True)
-            self._fs.pipe_file(draft, data)
-            self._fs.mv(draft, inner)
+            inner = self._inner(path)
+            draft = draft_of(inner)
+            self._fs().makedirs(folder_of(inner), exist_ok=True)
+            self._fs().pipe_file(draft, data)
+            self._fs().mv(draft, inner)
+
+    def create(self, path: str, data: bytes) -> None:
+        if self.is_remote:  # The drivers for buckets have a conditional write.
+            self._fs().pipe_file(self._inner(path), data, mode="create")
+        else:
+            with self._turn:
+                super().create(path, data)
+
+    def delete(self, path: str) -> None:
+        with self._turn:
+            self._fs().rm_file(self._inner(path))
 
     def judge(self, error: Exception) -> Verdict:
         for attribute in ("status", "status_code", "code"):
             status = getattr(error, attribute, None)
             if isinstance(status, int) and status >= 400:
                 return judge_status(status)
-        return super().judge(error)
+        if isinstance(error, ftplib.error_temp):
+            return Verdict.PASSING
+        is_damage = self._is_archive and isinstance(error, _DAMAGE)
+        verdict = Verdict.CORRUPT if is_damage else judge_aiohttp(error) or super().judge(error)
+        # Drivers report any fault as a missing file, and zipfile reports any as a bad archive.
+        cause = error.__context__ if is_damage else error.__cause__
+        if verdict in (Verdict.MISSING, Verdict.CORRUPT) and isinstance(cause, Exception):
+            deeper = self.judge(cause)
+            return verdict if deeper is Verdict.FATAL else deeper
+        return verdict
 
     def _inner(self, path: str) -> str:
-        inner: str = self._fs._strip_protocol(chain_head(path))
+        inner: str = self._fs()._strip_protocol(split_chain(path)[0])
         return inner
 
-
-def chain_head(path: str) -> str:
-    """Returns the file's own name in a chained URL such as `zip://a.txt::s3://b/c.zip`."""
-    scheme_end = path.find("://")
-    link = path.find("::", scheme_end)
-    return path if link < 0 else path[:link]
-
-
-def _stat(path: str, info: Mapping[str, Any]) -> Stat:
-    return Stat(path, int(info["size"]), _version(info, _CONTENT_FIELDS + _TIME_FIELDS))
+    def _stat(self, path: str, info: Mapping[str, Any]) -> Stat:
+        return Stat(
+            path,
+            int(info["size"]),
+            _version(info, _CONTENT_FIELDS + _TIME_FIELDS),
+            # gcsfs cannot ask for the stored bytes, and an object inflated en route has no ranges.
+            seekable=info.get("contentEncoding") != "gzip",
+            modified=_modified(info),
+            sample=None if self._is_copy or _version(info, _CONTENT_FIELDS) else UNSAMPLED,
+        )
 
 
 def _version(info: Mapping[str, Any], fields: tuple[str, ...]) -> str | None:
     return next((str(info[f]).strip('"') for f in fields if info.get(f) is not None), None)
+
+
+def _modified(info: Mapping[str, Any]) -> float | None:
+    field = next((f for f in (*_TIME_FIELDS, "date_time") if info.get(f) is not None), "")
+    with suppress(KeyError, TypeError, ValueError):
+        time = info[field]
+        if isinstance(time, int | float):
+            return time / 1000 if field == "modificationTime" else time  # Hadoop's milliseconds.
+        if field == "date_time":  # Zip
+            time = datetime(*time)
+        elif field == "modify":  # FTP
+            time = datetime.strptime(time[:14], "%Y%m%d%H%M%S")
+        moment = datetime.fromisoformat(str(time))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

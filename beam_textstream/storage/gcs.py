@@ -1,20 +1,17 @@
 """Google Cloud Storage, through the client that Beam builds from its pipeline options."""
 
 import functools
-import http.client
 import io
 import os
 from collections.abc import Iterator
 from typing import Any
 
-import urllib3
-from apache_beam.io.gcp import gcsio
-from apache_beam.options.pipeline_options import GoogleCloudOptions
-from google.api_core.exceptions import GoogleAPICallError
+from google.api_core.exceptions import GoogleAPICallError, PreconditionFailed
 from google.auth.exceptions import TransportError
+from google.cloud.storage.retry import DEFAULT_RETRY
 from requests.adapters import HTTPAdapter
 
-from beam_textstream.storage.beam_options import current_pipeline_options
+from beam_textstream.storage.beam_options import gcs_client, gcs_project
 from beam_textstream.storage.store import (
     Page,
     Settings,
@@ -23,40 +20,41 @@ from beam_textstream.storage.store import (
     Verdict,
     changed,
     judge_status,
-    split_bucket,
+    once,
 )
+from beam_textstream.storage.urls import parse
 
-_LISTED_FIELDS = "items(name,size,generation,crc32c),nextPageToken"
-_CONNECTION_ERRORS = (TransportError, http.client.HTTPException, urllib3.exceptions.HTTPError)
+_LISTED_FIELDS = "items(name,size,generation,crc32c,updated),nextPageToken"
 
 
 class GcsStore(Store):
     is_flat = True
 
     def __init__(self, settings: Settings) -> None:
-        project = current_pipeline_options().view_as(GoogleCloudOptions).project
-        emulator = os.environ.get("STORAGE_EMULATOR_HOST")
-        self._client = _shared_client(emulator, settings.threads, project, os.getpid())
+        project, emulator = gcs_project(), os.environ.get("STORAGE_EMULATOR_HOST")
+        self._client = once(
+            lambda: _shared_client(emulator, settings.threads, project, os.getpid())
+        )
+        self._payer = (settings.storage_options or {}).get("requester_pays")
         self._one_attempt = {"retry": None, "timeout": settings.timeout}
 
     def stat(self, path: str) -> Stat:
-        if not split_bucket(path)[2] or path.endswith("/"):
+        if not parse(path).key or path.endswith("/"):
             raise IsADirectoryError(path)
         blob = self._blob(path)
         blob.reload(**self._one_attempt)
         return _stat(path, blob)
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
-        root, bucket, key = split_bucket(prefix)
-        listing = self._client.list_blobs(
-            bucket,
-            prefix=key,
+        url = parse(prefix)
+        listing = self._bucket(url.host).list_blobs(
+            prefix=url.key,
             delimiter=None if deep else "/",
             page_token=token,
             fields=_LISTED_FIELDS,
             **self._one_attempt,
         )
-        files = sorted(_stat(root + blob.name, blob) for blob in next(listing.pages))
+        files = sorted(_stat(url.root + blob.name, blob) for blob in next(listing.pages))
         return Page(files, listing.next_page_token)
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
@@ -86,26 +84,44 @@ class GcsStore(Store):
             raise changed()
         yield body.getvalue()
 
-    def write(self, path: str, data: bytes) -> None:
-        self._blob(path).upload_from_string(data, "application/octet-stream", **self._one_attempt)
+    def write(self, path: str, data: bytes, **condition: int) -> None:
+        upload = self._blob(path).upload_from_string
+        upload(data, "application/octet-stream", **condition, **self._one_attempt)
+
+    def create(self, path: str, data: bytes) -> None:
+        try:
+            self.write(path, data, if_generation_match=0)
+        except PreconditionFailed:
+            raise FileExistsError(path) from None
+
+    def delete(self, path: str) -> None:
+        self._blob(path).delete(**self._one_attempt)
 
     def judge(self, error: Exception) -> Verdict:
         if isinstance(error, GoogleAPICallError) and error.code:
             return judge_status(error.code)
-        return Verdict.PASSING if isinstance(error, _CONNECTION_ERRORS) else super().judge(error)
+        # The library's own rule leaves out a metadata server that does not answer.
+        is_passing = isinstance(error, TransportError) or DEFAULT_RETRY._predicate(error)
+        return Verdict.PASSING if is_passing else super().judge(error)
+
+    def _bucket(self, name: str) -> Any:
+        client = self._client()
+        payer = client.project if self._payer is True else self._payer
+        return client.bucket(name, user_project=payer or None)
 
     def _blob(self, path: str) -> Any:
-        _, bucket, key = split_bucket(path)
-        return self._client.bucket(bucket).blob(key)
+        url = parse(path)
+        return self._bucket(url.host).blob(url.key)
 
 
 def _stat(path: str, blob: Any) -> Stat:
-    return Stat(path, blob.size, f"{blob.generation} {blob.crc32c}")
+    modified = blob.updated and blob.updated.timestamp()
+    return Stat(path, blob.size, f"{blob.generation} {blob.crc32c}", modified=modified)
 
 
 @functools.lru_cache(maxsize=8)
 def _shared_client(emulator: str | None, threads: int, *_cache_key: object) -> Any:
-    client = gcsio.create_storage_client(current_pipeline_options(), use_credentials=not emulator)
+    client = gcs_client(use_credentials=not emulator)
     # The library keeps ten connections and has no setting for more.
     if not getattr(client._http, "is_mtls", False):
         for scheme in ("http://", "https://"):

@@ -3,7 +3,8 @@
 import html
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
@@ -12,90 +13,97 @@ import fsspec
 from fsspec.asyn import sync
 
 from beam_textstream.errors import StorageError
-from beam_textstream.storage.store import (
-    Page,
-    Settings,
-    Stat,
-    Store,
-    Verdict,
-    changed,
-    folder_of,
-    judge_status,
-)
+from beam_textstream.storage.appendable import HEAD_BYTES, UNSAMPLED, AppendableStore
+from beam_textstream.storage.store import Page, Settings, Stat, Verdict, changed, judge_status
+from beam_textstream.storage.urls import folder_of, split_query
 
-_CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+_CONTENT_RANGE = re.compile(r"bytes (?:(\d+)-\d+|\*)/(\d+)")
 _LINK = re.compile(r"""<a\s[^>]*?href=["']([^"']+)""", re.IGNORECASE)
 _ETAG, _MODIFIED = "ETag", "Last-Modified"
 
 
-class HttpStore(Store):
+class HttpStore(AppendableStore):
     def __init__(self, settings: Settings) -> None:
         self._fs = fsspec.filesystem("http", **(settings.storage_options or {}))
+        self._loop = self._fs.loop
         self._timeout = aiohttp.ClientTimeout(
             sock_connect=settings.timeout, sock_read=settings.timeout
         )
 
     def split_name(self, path: str) -> tuple[str, str]:
-        name, mark, query = path.partition("?")
-        return name, mark + query
+        return split_query(path)
+
+    def look(self, path: str) -> Stat:
+        return self._open(path, 1)[0]
 
     def stat(self, path: str) -> Stat:
-        # Not HEAD: a signed URL is good only for GET, and only a range shows that ranges work.
-        with self._get(path, {"Range": "bytes=0-0"}) as response:
-            if response.status == 416:
-                return Stat(path, 0, _version(response), seekable=False)
-            response.raise_for_status()
-            if _is_index_page(response):
-                raise IsADirectoryError(path)
-            if span := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")):
-                self._read_chunk(response)  # So that the connection can be used again.
-                return Stat(path, int(span[2]), _version(response))
-            size = response.content_length if response.status == 200 else None
-            return Stat(path, size or 0, _version(response), seekable=False)
+        return self._sampled(*self._open(path, HEAD_BYTES))
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         """Follows the links on the folder's index page."""
-        name, query = self.split_name(prefix)
+        name, query = split_query(prefix)
         folder = folder_of(name)
         with self._get(folder + query, {}) as response:
             response.raise_for_status()
-            page = sync(self._fs.loop, response.read) if _is_index_page(response) else b""
+            page = self._body(response) if _is_index_page(response) else b""
         links = (html.unescape(link) for link in _LINK.findall(page.decode(errors="replace")))
         children = (_child(folder, link) for link in links)
         return Page(sorted({folder + child for child in children if child}))
 
-    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
-        headers = {"Range": f"bytes={start}-{stop - 1}"} if stat.seekable else {}
-        field, _, value = (stat.version or "").partition(" ")
-        if field == _ETAG and value.startswith('"'):  # A weak ETag never passes If-Match.
-            headers["If-Match"] = value
-        with self._get(stat.path, headers) as response:
+    def fetch(self, path: str, start: int, stop: int) -> bytes:
+        with self._get(path, _range(start, stop)) as response:
             response.raise_for_status()
-            if response.headers.get(field, value) != value:
-                raise changed()
-            if stat.seekable:
-                _check_range(response, stat, start, stop)
-            elif stat.size and response.content_length not in (None, stat.size):
-                raise changed()
-            yield from iter(lambda: self._read_chunk(response), b"")
+            _check_range(response, start, stop)
+            return self._body(response)
 
-    def write(self, path: str, data: bytes) -> None:
-        raise StorageError("an HTTP URL cannot be written to; choose another index_dir")
+    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+        if start < stop or not stat.seekable:
+            headers = _range(start, stop) if stat.seekable else {}
+            field, _, value = (stat.version or "").partition(" ")
+            if field == _ETAG and value.startswith('"'):  # A weak ETag never passes If-Match.
+                headers["If-Match"] = value
+            with self._get(stat.path, headers) as response:
+                if response.status != 412:
+                    response.raise_for_status()
+                is_same_size = not stat.size or _size(response) in (None, stat.size)
+                if response.ok and is_same_size and response.headers.get(field, value) == value:
+                    if stat.seekable:
+                        _check_range(response, start, stop)
+                    yield from iter(lambda: sync(self._loop, response.content.readany), b"")
+                    return
+        if stat.sample is None:
+            raise changed()
+        yield from super().read(stat, start, stop)
+
+    def write(self, path: str, data: bytes = b"") -> None:
+        raise StorageError("an HTTP URL cannot be written to; choose another folder")
+
+    create = delete = write
 
     def judge(self, error: Exception) -> Verdict:
-        if isinstance(error, aiohttp.ClientResponseError):
-            return judge_status(error.status)
-        if isinstance(error, aiohttp.InvalidURL | aiohttp.ClientConnectorCertificateError):
-            return Verdict.FATAL
-        return Verdict.PASSING if isinstance(error, aiohttp.ClientError) else super().judge(error)
+        return judge_aiohttp(error) or super().judge(error)
+
+    def _open(self, path: str, count: int) -> tuple[Stat, bytes]:
+        """Returns a file's `Stat` and, if the server has ranges, its first `count` bytes."""
+        # Not HEAD: a signed URL is good only for GET, and only a range shows that ranges work.
+        with self._get(path, _range(0, count)) as response:
+            if response.status != 416:  # An empty file has no range.
+                response.raise_for_status()
+                if _is_index_page(response):
+                    raise IsADirectoryError(path)
+            size, time = _size(response), parsedate_tz(response.headers.get(_MODIFIED, ""))
+            stat = Stat(path, size or 0, _version(response), modified=time and mktime_tz(time))
+            if size == 0 or (size and response.ok and _content_range(response)):
+                return stat._replace(sample=UNSAMPLED), self._body(response)
+            return stat._replace(seekable=False), b""
 
     @contextmanager
     def _get(self, url: str, headers: dict[str, str]) -> Iterator[Any]:
-        response = sync(self._fs.loop, self._request, url, headers)
+        response = sync(self._loop, self._request, url, headers)
         try:
             yield response
         finally:
-            self._fs.loop.call_soon_threadsafe(response.release)
+            self._loop.call_soon_threadsafe(response.release)
 
     async def _request(self, url: str, headers: dict[str, str]) -> Any:
         session = await self._fs.set_session()
@@ -106,20 +114,16 @@ class HttpStore(Store):
             self._fs.encode_url(url), headers=headers, auto_decompress=False, **arguments
         )
 
-    def _read_chunk(self, response: Any) -> bytes:
-        chunk: bytes = sync(self._fs.loop, _next_chunk, response.content)
-        return chunk
+    def _body(self, response: Any) -> bytes:
+        return bytes(sync(self._loop, response.read))
 
 
-async def _next_chunk(body: Any) -> Any:
-    try:
-        return await body.readany()
-    except aiohttp.ClientError:
-        # aiohttp raises ahead of the bytes that did arrive, and has no public way to them.
-        with suppress(Exception):
-            if arrived := body._read_nowait(-1):
-                return arrived
-        raise
+def judge_aiohttp(error: Exception) -> Verdict | None:
+    if isinstance(error, aiohttp.ClientResponseError):
+        return judge_status(error.status)
+    if isinstance(error, aiohttp.InvalidURL | aiohttp.ClientConnectorCertificateError):
+        return Verdict.FATAL
+    return Verdict.PASSING if isinstance(error, aiohttp.ClientError) else None
 
 
 def _version(response: Any) -> str | None:
@@ -143,9 +147,22 @@ def _child(folder: str, link: str) -> str | None:
     return re.sub("[%?#]", lambda special: quote(special[0]), name[len(inside) :])
 
 
-def _check_range(response: Any, stat: Stat, start: int, stop: int) -> None:
-    span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
-    if (int(span[2]) if span else response.content_length) not in (stat.size, None):
-        raise changed()
-    if (int(span[1]) != start) if span else (stop - start < stat.size):
+def _range(start: int, stop: int) -> dict[str, str]:
+    return {"Range": f"bytes={start}-{stop - 1}"}
+
+
+def _content_range(response: Any) -> re.Match[str] | None:
+    return _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+
+
+def _size(response: Any) -> int | None:
+    """Returns the size of the whole file, if the response tells it."""
+    if span := _content_range(response):
+        return int(span[2])
+    return response.content_length if response.status == 200 else None
+
+
+def _check_range(response: Any, start: int, stop: int) -> None:
+    span = _content_range(response)
+    if span[1] != str(start) if span else (start or _size(response) not in (None, stop)):
         raise OSError("the server did not send the range that was asked for")

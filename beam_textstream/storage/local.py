@@ -3,33 +3,52 @@
 import errno
 import os
 import stat as modes
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 
 from beam_textstream.errors import Fault
-from beam_textstream.storage.store import Page, Stat, Store, Verdict, changed, folder_of
+from beam_textstream.storage.appendable import HEAD_BYTES, UNSAMPLED, AppendableStore
+from beam_textstream.storage.store import Page, Stat, Verdict, draft_of
+from beam_textstream.storage.urls import folder_of, local_path
 
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_PASS_IT_OPEN = "open it, and pass the open file"
 
 
-class LocalStore(Store):
+class LocalStore(AppendableStore):
     is_remote = False
+    probes = 16
 
     def split_name(self, path: str) -> tuple[str, str]:
         return path.replace(os.sep, "/"), ""
 
-    def stat(self, path: str) -> Stat:
-        status = os.stat(_os_path(path))
+    def look(self, path: str) -> Stat:
+        name = local_path(path)
+        try:
+            status = os.stat(name)
+        except OSError as error:
+            if self.judge(error) is Verdict.MISSING and os.path.islink(name):
+                reason = f"this is a broken link to {os.readlink(name)}; mend or remove it"
+                raise Fault("missing", reason) from None
+            raise
         if modes.S_ISDIR(status.st_mode):
             raise IsADirectoryError(path)
         if not modes.S_ISREG(status.st_mode):
-            raise Fault("denied", "this is a pipe or a device; open it, and pass the open file")
-        return Stat(path, status.st_size, _version(status))
+            raise Fault("denied", f"this is a pipe or a device; {_PASS_IT_OPEN}")
+        version = str(status.st_mtime_ns)
+        return Stat(path, status.st_size, version, modified=status.st_mtime, sample=UNSAMPLED)
+
+    def stat(self, path: str) -> Stat:
+        stat, head = self.look(path), self.fetch(path, 0, HEAD_BYTES)
+        if len(head) != min(stat.size, HEAD_BYTES) and self.look(path) == stat:
+            reason = f"its size is not the {stat.size} bytes that it claims, as in /proc and /sys"
+            raise Fault("denied", f"{reason}; {_PASS_IT_OPEN}")
+        return self._sampled(stat, head)
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
         folder = folder_of(prefix)
         names = []
-        with os.scandir(_os_path(folder) or ".") as entries:
+        with os.scandir(local_path(folder) or ".") as entries:
             for entry in entries:
                 if not entry.is_symlink():
                     if entry.is_dir() or entry.is_file():
@@ -41,31 +60,26 @@ class LocalStore(Store):
         names.sort()
         return Page(map(folder.__add__, names))
 
-    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
-        descriptor = os.open(_os_path(stat.path), _READ_FLAGS)
+    def fetch(self, path: str, start: int, stop: int) -> bytes:
+        descriptor = os.open(local_path(path), _READ_FLAGS)
         try:
             if start:
                 os.lseek(descriptor, start, os.SEEK_SET)
-            # Files under /proc claim to be empty. Asking for a byte shows them up.
-            data = os.read(descriptor, stop - start or 1)
-            status = os.fstat(descriptor)
+            data = b""
+            while start < stop and (chunk := os.read(descriptor, stop - start)):
+                data, start = data + chunk, start + len(chunk)
+            return data
         finally:
             os.close(descriptor)
-        if (status.st_size, _version(status)) != (stat.size, stat.version) or len(data) > stat.size:
-            raise changed()
-        yield data
 
     def write(self, path: str, data: bytes) -> None:
-        path = _os_path(path)
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        draft = f"{path}.{uuid.uuid4().hex}.tmp"
-        try:
-            with open(draft, "wb") as file:
-                file.write(data)
-            os.replace(draft, path)
-        finally:
-            if os.path.exists(draft):
-                os.remove(draft)
+        _publish(local_path(path), data, os.replace)
+
+    def create(self, path: str, data: bytes) -> None:
+        _publish(local_path(path), data, os.link)
+
+    def delete(self, path: str) -> None:
+        os.remove(local_path(path))
 
     def judge(self, error: Exception) -> Verdict:
         if isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
@@ -73,12 +87,26 @@ class LocalStore(Store):
         return super().judge(error)
 
 
-def _os_path(path: str) -> str:
-    return path.removeprefix("file://")
-
-
-def _version(status: os.stat_result) -> str:
-    return str(status.st_mtime_ns)
+def _publish(path: str, data: bytes, give_name: Callable[[str, str], None]) -> None:
+    """The data is on the disk before it has its name, so a crash leaves all of it or none."""
+    folder, draft = os.path.dirname(path) or ".", draft_of(path)
+    with suppress(FileExistsError):  # A file is in the way, which opening the draft will show.
+        os.makedirs(folder, exist_ok=True)
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        give_name(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(draft)
+    with suppress(OSError):  # Not every system can sync a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _leads_back(link: str) -> bool:

@@ -3,13 +3,16 @@
 A runner may drop a reader mid-range without closing it. With no idle threads, that leaks none.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+
+from beam_textstream.storage.forks import renew_after_fork
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -19,25 +22,48 @@ THREAD_NAME = "beam-textstream-io"
 _CLOSING_SECONDS = 2.0
 
 
+class Job(Generic[_R]):
+    def __init__(self, work: Callable[[], _R]) -> None:
+        self._work = work
+        self._future: Future[_R] = Future()
+        self._process = os.getpid()
+
+    def run(self) -> None:
+        try:
+            self._future.set_result(self._work())
+        except BaseException as error:
+            self._future.set_exception(error)
+
+    def result(self) -> _R:
+        if self._process != os.getpid():  # Its thread did not come through the fork.
+            self._future, self._process = Future(), os.getpid()
+            self.run()
+        return self._future.result()
+
+
 class Pool:
     def __init__(self, threads: int) -> None:
         self._limit = threads
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
         self._lock = threading.Lock()
-        self._queue: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+        self._queue: deque[Job[Any]] = deque()
         self._running = 0
         self._threads: list[threading.Thread] = []
 
-    def submit(self, work: Callable[[], _R]) -> Future[_R]:
-        future: Future[_R] = Future()
+    def submit(self, work: Callable[[], _R]) -> Job[_R]:
+        job = Job(work)
         with self._lock:
-            self._queue.append((future, work))
+            self._queue.append(job)
             if self._running >= self._limit:
-                return future
+                return job
             self._running += 1
         thread = threading.Thread(target=self._work, name=THREAD_NAME, daemon=True)
         thread.start()
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-        return future
+        return job
 
     def close(self) -> None:
         """Drops the work that has not started, and waits for the rest."""
@@ -54,12 +80,8 @@ class Pool:
                 if not self._queue:
                     self._running -= 1
                     return
-                future, work = self._queue.popleft()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work())
-                except BaseException as error:
-                    future.set_exception(error)
+                job = self._queue.popleft()
+            job.run()
 
 
 def map_ahead(

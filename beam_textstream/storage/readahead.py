@@ -7,14 +7,13 @@ never changes a result.
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from beam_textstream.cursor import Cursor
 from beam_textstream.storage.client import Storage
-from beam_textstream.storage.pool import Pool
+from beam_textstream.storage.pool import Job, Pool
 from beam_textstream.storage.store import Stat
 
 BUDGET_BYTES = 32 * 1024 * 1024
@@ -35,7 +34,7 @@ class Extent(NamedTuple):
 
 class _Fetch(NamedTuple):
     extent: Extent
-    future: Future[Sequence[bytes]] | None = None  # None if it is quicker to read on demand.
+    job: Job[Sequence[bytes]] | None = None  # None if it is quicker to read on demand.
     cancel: threading.Event | None = None
 
 
@@ -79,7 +78,7 @@ class ReadAhead:
             size, demand = demand, min(2 * demand, FETCH_BYTES)
             return read_at(position, min(position + size, stat.size))
 
-        # Even a file that was empty is read, to see that it still is.
+        # Even a file that was empty is read, to see that it has not been replaced.
         if not stat.size and (not is_prefetched or self._take(extent.number, 0) is None):
             read_at(0, 0)
         return Cursor(supply, read_at, stat.size, extent.start)
@@ -104,9 +103,9 @@ class ReadAhead:
             extent = self._fetches[0].extent
             if (number, position) < (extent.number, extent.start):
                 return None
-            future = self._fetches[0].future
-            if future and extent.number == number and position < max(extent.stop, 1):
-                return _chunk_from(future.result(), position - extent.start)
+            job = self._fetches[0].job
+            if job and extent.number == number and position < max(extent.stop, 1):
+                return _chunk_from(job.result(), position - extent.start)
             self._forget(self._fetches.popleft())
 
     def _top_up(self) -> None:
@@ -126,8 +125,7 @@ class ReadAhead:
             self._held_bytes += stop - start
 
     def _forget(self, fetch: _Fetch) -> None:
-        if fetch.future and fetch.cancel:
-            fetch.future.cancel()
+        if fetch.cancel:
             fetch.cancel.set()
             self._held_bytes -= fetch.extent.stop - fetch.extent.start
 

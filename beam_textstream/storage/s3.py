@@ -8,12 +8,11 @@ from typing import Any
 
 import boto3
 import urllib3
-from apache_beam.io.aws.clients import client_options
-from apache_beam.options.pipeline_options import S3Options
 from botocore import exceptions
 from botocore.config import Config
+from botocore.retries import standard
 
-from beam_textstream.storage.beam_options import current_pipeline_options
+from beam_textstream.storage.beam_options import s3_client_arguments
 from beam_textstream.storage.store import (
     Page,
     Settings,
@@ -22,60 +21,53 @@ from beam_textstream.storage.store import (
     Verdict,
     changed,
     judge_status,
-    split_bucket,
+    once,
 )
+from beam_textstream.storage.urls import parse
 
 # A time-out loses the chunk under way. But each chunk waits its turn for the interpreter, which
 # is busy with lines, so a big range must come in big chunks to keep ahead.
 _SMALLEST_CHUNK, _CHUNKS_PER_REQUEST = 64 * 1024, 4
-_CONNECTION_ERRORS = (
-    exceptions.ConnectionError,
-    exceptions.HTTPClientError,
+_RETRY_RULES = (standard.TransientRetryableChecker(), standard.ThrottledRetryableChecker())
+# botocore's rules do not cover reading a body or getting credentials.
+_ALSO_PASSING = (
+    exceptions.CredentialRetrievalError,
     exceptions.IncompleteReadError,
     urllib3.exceptions.HTTPError,
 )
+_VERDICTS = {"InvalidObjectState": Verdict.ARCHIVED, "ConditionalRequestConflict": Verdict.PASSING}
 
 
 class S3Store(Store):
     is_flat = True
 
     def __init__(self, settings: Settings) -> None:
-        options = current_pipeline_options()
-        arguments = client_options.get_client_kwargs(options, S3Options)
-        arguments["api_version"] = options.view_as(S3Options).s3_api_version
-        environment = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-        self._client = _shared_client(
-            frozenset(arguments.items()),
-            settings.threads,
-            settings.timeout,
-            environment,
-            os.getpid(),
-        )
+        self._client = once(lambda: _client(settings))
+        is_paying = (settings.storage_options or {}).get("requester_pays")
+        self._payer = {"RequestPayer": "requester"} if is_paying else {}
 
     def stat(self, path: str) -> Stat:
-        _, bucket, key = split_bucket(path)
-        if not key or key.endswith("/"):
+        if not parse(path).key or path.endswith("/"):
             raise IsADirectoryError(path)
-        head = self._client.head_object(Bucket=bucket, Key=key)
-        return Stat(path, head["ContentLength"], head["ETag"])
+        head = self._client().head_object(**self._object(path))
+        return _stat(path, head["ContentLength"], head)
 
     def list(self, prefix: str, deep: bool, token: str | None) -> Page:
-        root, bucket, key = split_bucket(prefix)
-        request = {"Bucket": bucket, "Prefix": key}
+        url = parse(prefix)
+        request = {"Bucket": url.host, "Prefix": url.key, **self._payer}
         if not deep:
             request["Delimiter"] = "/"
         if token:
             request["ContinuationToken"] = token
-        page = self._client.list_objects_v2(**request)
-        files = [Stat(root + o["Key"], o["Size"], o["ETag"]) for o in page.get("Contents", ())]
+        page = self._client().list_objects_v2(**request)
+        files = [_stat(url.root + o["Key"], o["Size"], o) for o in page.get("Contents", ())]
         return Page(files, page["NextContinuationToken"] if page["IsTruncated"] else None)
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
-        _, bucket, key = split_bucket(stat.path)
-        request = {"Bucket": bucket, "Key": key, "IfMatch": stat.version}
+        request = {**self._object(stat.path), "IfMatch": stat.version}
         if stop - start < stat.size:  # An empty object refuses every range.
             request["Range"] = f"bytes={start}-{stop - 1}"
-        response = self._client.get_object(**request)
+        response = self._client().get_object(**request)
         with closing(response["Body"]) as body:
             if response["ETag"].strip('"') != str(stat.version).strip('"'):
                 raise changed()
@@ -83,16 +75,43 @@ class S3Store(Store):
             yield from iter(lambda: body.read(chunk_bytes), b"")
 
     def write(self, path: str, data: bytes) -> None:
-        _, bucket, key = split_bucket(path)
-        self._client.put_object(Bucket=bucket, Key=key, Body=data)
+        self._client().put_object(**self._object(path), Body=data)
+
+    def create(self, path: str, data: bytes) -> None:
+        try:
+            self._client().put_object(**self._object(path), Body=data, IfNoneMatch="*")
+        except exceptions.ClientError as error:
+            if self.judge(error) is Verdict.CHANGED:
+                raise FileExistsError(path) from None
+            raise
+
+    def delete(self, path: str) -> None:
+        self._client().delete_object(**self._object(path))
 
     def judge(self, error: Exception) -> Verdict:
-        if isinstance(error, exceptions.ClientError):
-            # S3 reports an idle connection with status 400.
-            if error.response.get("Error", {}).get("Code") == "RequestTimeout":
-                return Verdict.PASSING
-            return judge_status(error.response["ResponseMetadata"]["HTTPStatusCode"])
-        return Verdict.PASSING if isinstance(error, _CONNECTION_ERRORS) else super().judge(error)
+        response = error.response if isinstance(error, exceptions.ClientError) else None
+        fault = standard.RetryContext(1, parsed_response=response, caught_exception=error)
+        if isinstance(error, _ALSO_PASSING) or any(r.is_retryable(fault) for r in _RETRY_RULES):
+            return Verdict.PASSING
+        if response is None:
+            return super().judge(error)
+        status = response["ResponseMetadata"]["HTTPStatusCode"]
+        return _VERDICTS.get(fault.get_error_code()) or judge_status(status)
+
+    def _object(self, path: str) -> dict[str, Any]:
+        url = parse(path)
+        return {"Bucket": url.host, "Key": url.key, **self._payer}
+
+
+def _stat(path: str, size: int, fields: dict[str, Any]) -> Stat:
+    modified = fields.get("LastModified")
+    return Stat(path, size, fields["ETag"], modified=modified and modified.timestamp())
+
+
+def _client(settings: Settings) -> Any:
+    arguments = frozenset(s3_client_arguments().items())
+    environment = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    return _shared_client(arguments, settings.threads, settings.timeout, environment, os.getpid())
 
 
 @functools.lru_cache(maxsize=8)

@@ -2,7 +2,10 @@
 
 import abc
 import enum
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from beam_textstream.errors import Fault
@@ -23,8 +26,8 @@ class Stat(NamedTuple):
 class Page(NamedTuple):
     """Part of a listing, in order of name.
 
-    An entry is a bare name if the listing did not give its size and version. The name of a
-    folder ends in a slash.
+    An entry is a bare name if the listing did not give all of its `Stat`. The name of a folder
+    ends in a slash.
     """
 
     entries: Iterable[Stat | str]
@@ -42,7 +45,9 @@ class Verdict(enum.Enum):
 
     MISSING = enum.auto()
     DENIED = enum.auto()
+    ARCHIVED = enum.auto()
     CHANGED = enum.auto()
+    CORRUPT = enum.auto()
     PASSING = enum.auto()
     FATAL = enum.auto()
 
@@ -77,16 +82,34 @@ class Store(abc.ABC):
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         """Yields the bytes as they arrive, and raises rather than yield another version's."""
 
+    def grown(self, stat: Stat) -> Stat | None:
+        """Returns the file as it is now if it was appended to. Raises if it was rewritten."""
+        return None
+
     @abc.abstractmethod
     def write(self, path: str, data: bytes) -> None:
         """Replaces a file atomically."""
+
+    def create(self, path: str, data: bytes) -> None:
+        """Raises `FileExistsError` if the name is taken. A store does it in one step if it can."""
+        try:
+            self.stat(path)
+        except FileNotFoundError:
+            self.write(path, data)
+        else:
+            raise FileExistsError(path)
+
+    @abc.abstractmethod
+    def delete(self, path: str) -> None: ...
 
     def judge(self, error: Exception) -> Verdict:
         if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
             return Verdict.MISSING
         if isinstance(error, PermissionError):
             return Verdict.DENIED
-        return Verdict.PASSING if isinstance(error, OSError | EOFError) else Verdict.FATAL
+        # google-auth marks its errors as retryable or not.
+        is_passing = isinstance(error, OSError | EOFError) or getattr(error, "retryable", False)
+        return Verdict.PASSING if is_passing else Verdict.FATAL
 
 
 def judge_status(status: int) -> Verdict:
@@ -104,20 +127,24 @@ def judge_status(status: int) -> Verdict:
 def changed() -> Fault:
     return Fault(
         "changed",
-        "the file was replaced or has grown since it was matched, so the lines read from it are "
-        "suspect; run again once it is no longer being written",
+        "the file was replaced, rewritten or cut short since it was matched, so the lines read "
+        "from it are suspect; run again",
     )
 
 
-def split_bucket(url: str) -> tuple[str, str, str]:
-    """Returns `scheme://bucket/`, the bucket and the key."""
-    scheme, _, rest = url.partition("://")
-    bucket, _, key = rest.partition("/")
-    return f"{scheme}://{bucket}/", bucket, key
+def draft_of(path: str) -> str:
+    return f"{path}.{uuid.uuid4().hex}.tmp"
 
 
-def folder_of(prefix: str) -> str:
-    return prefix[: prefix.rfind("/") + 1]
+def once(connect: Callable[[], Any]) -> Callable[[], Any]:
+    """Keeps the first result that `connect` gives, for all threads."""
+    lock, cached = threading.Lock(), functools.cache(connect)
+
+    def connected() -> Any:
+        with lock:
+            return cached()
+
+    return connected
 
 
 def name_of(entry: Stat | str) -> str:

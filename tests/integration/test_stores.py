@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support import buckets, servers
-from tests.support.contract import PagedContract
+from tests.support.contract import GrowthContract, PagedContract
+from tests.support.driver import drive
 
 pytestmark = pytest.mark.integration
 
@@ -27,13 +28,21 @@ class TestFakeGcs(PagedContract):
 
 
 @pytest.mark.xdist_group("azurite")
-class TestAzurite(PagedContract):
+class TestAzurite(PagedContract, GrowthContract):
     @pytest.fixture(scope="class")
     @staticmethod
     def store():
         with buckets.azure() as bucket:
             yield bucket
 
-    def resumes_at(self, delivered, asked):
+    def resumes_at(self, fault, delivered, asked):
         """Azure's client hands over a range only when it has all of it."""
         return asked == 0
+
+    def test_an_archived_blob_says_to_restore_it(self, bucket):
+        url = bucket.put("f.txt", "a\n")
+        refusal = (409, b"", [("x-ms-error-code", "BlobArchived")])
+        bucket.proxy.fault = lambda request: refusal if request.method == "GET" else None
+        (failure,) = drive(url, dead_letters=True, **bucket.options).failures
+        assert failure.kind == "denied"
+        assert "restore it" in failure.message

@@ -20,21 +20,27 @@ from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
 from beam_textstream.storage import readahead
 from tests.support import buckets, pipelines
-from tests.support.contract import TEXT, PagedContract, RemoteContract, StoreContract
+from tests.support.contract import (
+    TEXT,
+    GrowthContract,
+    PagedContract,
+    RemoteContract,
+    StoreContract,
+)
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.offline import NOWHERE
 from tests.support.oracle import naive_read
 from tests.support.web import FileServer, Proxy
 
 
-class TestLocal(StoreContract):
+class TestLocal(StoreContract, GrowthContract):
     @pytest.fixture(params=["", "file://"])
     def store(self, request, tmp_path):
         with buckets.through_fsspec(f"{request.param}{tmp_path}") as bucket:
             yield bucket
 
 
-class TestFsspec(StoreContract):
+class TestFsspec(StoreContract, GrowthContract):
     @pytest.fixture
     def store(self):
         with buckets.through_fsspec("memory://bucket") as bucket:
@@ -62,6 +68,9 @@ class BeamOnlyFileSystem(LocalFileSystem):
     def mkdirs(self, path):
         os.makedirs(_local(path))
 
+    def delete(self, paths):
+        os.remove(_local(paths[0]))
+
     def rename(self, sources, destinations):
         os.replace(_local(sources[0]), _local(destinations[0]))
 
@@ -76,7 +85,7 @@ def _local(path):
     return path.removeprefix("beamonly://")
 
 
-class TestBeamFileSystem(StoreContract):
+class TestBeamFileSystem(StoreContract, GrowthContract):
     @pytest.fixture
     def store(self, tmp_path):
         with buckets.through_fsspec(str(tmp_path)) as bucket:
@@ -127,8 +136,12 @@ class TestGcs(RemoteContract):
         with buckets.gcs() as bucket:
             yield bucket
 
+    # This emulator ignores preconditions. The integration tests have one that does not.
+    test_create_writes_only_where_there_is_no_file = None
+    test_create_is_right_when_an_answer_is_lost = None
 
-class TestHttp(RemoteContract):
+
+class TestHttp(RemoteContract, GrowthContract):
     lists_sizes = False
 
     @pytest.fixture(scope="class")
@@ -136,6 +149,10 @@ class TestHttp(RemoteContract):
     def store():
         with buckets.http() as bucket:
             yield bucket
+
+    def resumes_at(self, fault, delivered, asked):
+        """When a connection breaks, aiohttp drops what has not been taken from it yet."""
+        return asked <= delivered if fault == "drop" else asked == delivered
 
 
 @pytest.fixture
@@ -162,16 +179,16 @@ def test_a_server_without_ranges_is_read_once_unsplit(server, has_length):
 
 @pytest.mark.parametrize("is_replaced", [False, True])
 def test_a_broken_download_with_no_ranges_or_version_never_mixes_two(server, is_replaced):
-    server.has_ranges = server.has_etags = False
+    server.has_ranges = server.has_etags = server.has_times = False
     with Proxy(server.server_port) as proxy:
 
         def fault(_):
             if len(proxy.requests) == 3 and is_replaced:
                 server.files["f.txt"] = TEXT.upper().encode()
-            return "drop" if len(proxy.requests) == 2 else None
+            return "stall" if len(proxy.requests) == 2 else None
 
         proxy.fault = fault
-        result = drive(f"{proxy.url}/f.txt", dead_letters=True)
+        result = drive(f"{proxy.url}/f.txt", dead_letters=True, request_timeout=0.5)
     assert [failure.kind for failure in result.failures] == ["changed"] * is_replaced
     assert result.positions == naive_read(TEXT)[: len(result.positions) if is_replaced else None]
 

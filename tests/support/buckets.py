@@ -23,6 +23,7 @@ class Bucket:
     upload: Callable
     proxy: Proxy | None = None
     options: dict = dataclasses.field(default_factory=dict)
+    append: Callable | None = None  # Takes a name and bytes, and makes the file if need be.
     folder: str = ""
 
     def url(self, name=""):
@@ -30,6 +31,10 @@ class Bucket:
 
     def put(self, name, data, **how):
         self.upload(self.folder + name, data.encode() if isinstance(data, str) else data, **how)
+        return self.url(name)
+
+    def add_to(self, name, data):
+        self.append(self.folder + name, data)
         return self.url(name)
 
     def fresh(self):
@@ -89,8 +94,11 @@ def azure():
             settings = ContentSettings(content_encoding=encoding)
             container.upload_blob(name, data, overwrite=True, content_settings=settings)
 
+        def append(name, data):
+            container.upload_blob(name, data, blob_type="AppendBlob")
+
         options = {"storage_options": {"connection_string": connection(front.url)}}
-        yield Bucket(f"az://{NAME}", upload, front, options)
+        yield Bucket(f"az://{NAME}", upload, front, options, append)
 
 
 @contextlib.contextmanager
@@ -101,7 +109,10 @@ def http():
             server.files[name] = data
             server.headers = {"Content-Encoding": encoding} if encoding else {}
 
-        yield Bucket(front.url, upload, front)
+        def append(name, data):
+            server.files[name] = server.files.get(name, b"") + data
+
+        yield Bucket(front.url, upload, front, append=append)
 
 
 @contextlib.contextmanager
@@ -113,4 +124,10 @@ def through_fsspec(root):
             time.sleep(0.005)  # Longer than a tick of the clock that dates files.
             file_system.pipe_file(path, data)
 
-    yield Bucket(root, upload)
+    def append(name, data):
+        file_system, path = fsspec.core.url_to_fs(f"{root}/{name}")
+        file_system.makedirs(path.rpartition("/")[0], exist_ok=True)
+        with file_system.open(path, "ab") as file:
+            file.write(data)
+
+    yield Bucket(root, upload, append=append)

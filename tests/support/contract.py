@@ -1,14 +1,19 @@
 """What every store must do. A subclass supplies a `store` fixture."""
 
+import multiprocessing
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, UnreadableError
+from beam_textstream.counters import Counters
+from beam_textstream.errors import Fault
 from beam_textstream.options import Options
-from beam_textstream.storage import pool, readahead
+from beam_textstream.storage import client, pool, readahead
+from beam_textstream.storage.store import Settings
 from tests.support import pipelines
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.oracle import naive_read
@@ -23,6 +28,25 @@ def names(bucket, pattern):
         return [line.text for line in reader]
 
 
+def new_storage(storage_options=None, max_retries=5):
+    return client.Storage(Settings(storage_options, 4, 10.0), max_retries, Counters())
+
+
+def rest_in_a_fork(reader):
+    """Returns the lines that a forked child gets from `reader`."""
+    forks = multiprocessing.get_context("fork")
+    ours, theirs = forks.Pipe(duplex=False)
+    child = forks.Process(target=lambda: theirs.send([line.text for line in reader]))
+    child.start()
+    try:
+        theirs.close()
+        assert ours.poll(30), "the child hangs"
+        return ours.recv()
+    finally:
+        child.kill()
+        child.join()
+
+
 def is_download(request):
     return request.method == "GET" and ".txt" in request.path.partition("?")[0]
 
@@ -35,6 +59,15 @@ class StoreContract:
     @pytest.fixture
     def bucket(self, store):
         return store.fresh()
+
+    @pytest.fixture
+    def storage(self, bucket):
+        return new_storage(**bucket.options)
+
+    @pytest.fixture
+    def writable(self, bucket):
+        if bucket.root.startswith("http"):
+            pytest.skip("HTTP is read-only")
 
     def test_patterns_and_folders(self, bucket):
         files = [
@@ -90,7 +123,7 @@ class StoreContract:
         result = drive(url, desired_bundle_size=20_000, **bucket.options)
         assert result.positions == naive_read(TEXT)
 
-    @pytest.mark.parametrize("new", ["x\ny\nz\nw\n", "a\nb\nc\nd\ne\n", "a\n"])
+    @pytest.mark.parametrize("new", ["x\ny\nz\nw\n", "a\nb\nx\nd\ne\n", "a\n"])
     @pytest.mark.parametrize("bundle", [4, 10**6], ids=["ranges", "whole"])
     def test_a_replaced_file_is_changed(self, bucket, new, bundle):
         url = bucket.put("f.txt", "a\nb\nc\nd\n")
@@ -100,9 +133,25 @@ class StoreContract:
         outputs, _ = run_stretch(tasks[-1], tasks[-1].whole(), options)
         assert [output.value.kind for output in outputs] == ["changed"]
 
-    def test_it_can_hold_an_index(self, bucket, put):
-        if bucket.root.startswith("http"):
-            pytest.skip("HTTP is read-only")
+    def test_it_tells_when_a_file_was_modified(self, bucket, storage):
+        stat = storage.stat(bucket.put("f.txt", "a\n"))
+        assert stat.modified == pytest.approx(time.time(), abs=600)
+        (entry,) = storage.list(bucket.url(), False, None).entries
+        assert entry == stat.path or entry.modified == pytest.approx(stat.modified, abs=1)
+
+    def test_create_writes_only_where_there_is_no_file(self, bucket, storage, writable):
+        url = bucket.url("new/f.txt")
+        assert [storage.create(url, data) for data in (b"a", b"b", b"a")] == [True, False, False]
+        assert names(bucket, "new/*") == ["a"]
+
+    def test_delete_is_silent_if_the_file_is_gone(self, bucket, storage, writable):
+        url = bucket.put("f.txt", "a")
+        storage.delete(url)
+        storage.delete(url)
+        with pytest.raises(Fault, match="no such file"):
+            storage.stat(url)
+
+    def test_it_can_hold_an_index(self, bucket, put, writable):
         options = {
             "index_dir": bucket.url("index"),
             "desired_bundle_size": 50_000,
@@ -110,6 +159,52 @@ class StoreContract:
         }
         path = put("f.txt", TEXT)
         assert [drive(path, **options).counts["surveys"] for _ in range(2)] == [1, 0]
+
+
+class GrowthContract:
+    """For stores whose files can be appended to. It is mixed into a `StoreContract`."""
+
+    @pytest.mark.parametrize("size", [0, 10, 65_537, len(TEXT)])
+    def test_a_file_that_has_grown_is_read_as_it_was(self, bucket, storage, size):
+        data = TEXT.encode()[:size]
+        stat = storage.stat(bucket.add_to("f.txt", data))
+        assert storage.grown(stat) is None
+        bucket.add_to("f.txt", b"more\n")
+        assert storage.read(stat, size // 2, size) == data[size // 2 :]
+        longer = storage.grown(stat)
+        bucket.add_to("f.txt", b"yet more\n")
+        assert storage.read(longer, size, longer.size) == b"more\n"
+
+    def test_a_listed_file_may_grow_too(self, bucket, monkeypatch):
+        monkeypatch.setattr(readahead, "FETCH_BYTES", 80_000)
+        monkeypatch.setattr(readahead, "BUDGET_BYTES", 1)
+        monkeypatch.setattr(readahead, "LOCAL_READ_BYTES", 80_000)
+        bucket.add_to("f.txt", TEXT.encode() * 3)
+        with LineReader(bucket.url("*"), **bucket.options) as reader:
+            first = next(reader)
+            bucket.add_to("f.txt", b"more\n")
+            assert [line.text for line in (first, *reader)] == TEXT.splitlines() * 3
+
+    @pytest.mark.parametrize("size", [10, len(TEXT)])
+    @pytest.mark.parametrize(
+        "rewrite",
+        [
+            lambda data: b"#" + data[1:] + b"more",
+            lambda data: data[:-1] + b"#more",
+            lambda data: data[:-1] + b"#",
+            lambda data: data[:-1],
+            lambda data: b"",
+        ],
+        ids=["first byte", "last byte", "same size", "cut short", "emptied"],
+    )
+    def test_a_rewritten_file_is_changed(self, bucket, storage, size, rewrite):
+        data = TEXT.encode()[:size]
+        stat = storage.stat(bucket.add_to("f.txt", data))
+        bucket.put("f.txt", rewrite(data))
+        for request in (lambda: storage.read(stat, 2, 5), lambda: storage.grown(stat)):
+            with pytest.raises(Fault) as raised:
+                request()
+            assert raised.value.kind == "changed"
 
 
 class RemoteContract(StoreContract):
@@ -139,10 +234,44 @@ class RemoteContract(StoreContract):
     def test_read_ahead_is_bounded_and_closing_cancels_it(self, bucket, monkeypatch):
         monkeypatch.setattr(readahead, "FETCH_BYTES", 8000)
         monkeypatch.setattr(readahead, "BUDGET_BYTES", 16000)
-        with LineReader(bucket.put("f.txt", TEXT), **bucket.options) as reader:
+        with LineReader(bucket.put("f.txt", TEXT * 3), **bucket.options) as reader:
             next(reader)
         assert io_threads() == []
-        assert bucket.proxy.bytes_sent < len(TEXT) / 3
+        assert bucket.proxy.bytes_sent < len(TEXT)
+
+    def test_a_file_that_cannot_grow_costs_no_request_to_tell(self, bucket, storage):
+        if not self.lists_sizes:
+            pytest.skip("any file may grow")
+        assert storage.grown(storage.stat(bucket.put("f.txt", TEXT))) is None
+        assert len(bucket.proxy.requests) == 1
+
+    def test_a_forked_child_and_its_parent_both_get_the_rest(
+        self, bucket, small_files, monkeypatch
+    ):
+        monkeypatch.setattr(bucket.proxy, "delay", 0.01)
+        with LineReader(bucket.url("*"), io_threads=2, **bucket.options) as reader:
+            next(reader)
+            assert rest_in_a_fork(reader) == small_files[1:]
+            assert [line.text for line in reader] == small_files[1:]
+
+    @pytest.mark.parametrize("is_taken", [False, True])
+    def test_create_is_right_when_an_answer_is_lost(self, bucket, storage, writable, is_taken):
+        storage.create(bucket.url("other"), b"")  # The next request reuses the connection.
+        if is_taken:
+            bucket.put("f.txt", "theirs")
+        faults = ["lose"]
+        bucket.proxy.fault = lambda _: faults.pop() if faults else None
+        assert storage.create(bucket.url("f.txt"), b"ours") is not is_taken
+        assert names(bucket, "f.txt") == ["theirs" if is_taken else "ours"]
+
+    @pytest.mark.parametrize(("asked", "seconds"), [("20", 20), ("9999", 120), ("soon", 0)])
+    def test_retry_after_is_obeyed_up_to_a_limit(self, bucket, storage, asked, seconds):
+        stat = storage.stat(bucket.put("f.txt", "a\n"))
+        faults, waits, cancel = [(429, b"", [("Retry-After", asked)])], [], threading.Event()
+        bucket.proxy.fault = lambda _: faults.pop() if faults else None
+        cancel.wait = waits.append
+        assert storage.read_chunks(stat, 0, 2, cancel) == [b"a\n"]
+        assert waits == [pytest.approx(seconds, abs=0.3)]
 
     @pytest.mark.parametrize(("line_numbers", "passes"), [(False, 1), (True, 2)])
     def test_bytes_fetched(self, bucket, line_numbers, passes):
@@ -164,9 +293,11 @@ class RemoteContract(StoreContract):
         )
         assert run_stretch(task, task.whole(), options)[0] == TEXT.splitlines()
         resumed = [r.range for r in bucket.proxy.requests if is_download(r) and r.range][-1]
-        assert self.resumes_at(len(data) // 2, int(resumed.removeprefix("bytes=").split("-")[0]))
+        assert self.resumes_at(
+            fault, len(data) // 2, int(resumed.removeprefix("bytes=").split("-")[0])
+        )
 
-    def resumes_at(self, delivered, asked):
+    def resumes_at(self, fault, delivered, asked):
         """A client library may lose what it had buffered."""
         return delivered - 65536 <= asked <= delivered
 

@@ -1,6 +1,7 @@
 """A plain HTTP file server, and a proxy that delays, drops, stalls and refuses."""
 
 import contextlib
+import email.utils
 import hashlib
 import html
 import http.client
@@ -58,7 +59,8 @@ class FileServer(_Server):
     def __init__(self):
         super().__init__(_FileHandler)
         self.files, self.headers, self.seen = {}, {}, []
-        self.has_ranges = self.has_length = self.has_etags = True
+        self.has_ranges = self.has_length = self.has_etags = self.has_times = True
+        self.started = email.utils.formatdate(usegmt=True)
 
 
 class _FileHandler(_Handler):
@@ -68,6 +70,8 @@ class _FileHandler(_Handler):
         if name not in server.files or name.endswith("/"):
             return self._index(name)
         body, headers = server.files[name], dict(server.headers)
+        if server.has_times:
+            headers["Last-Modified"] = server.started
         if server.has_etags:
             headers["ETag"] = f'"{hashlib.sha1(body).hexdigest()}"'
             if self.headers.get("If-Match", headers["ETag"]) != headers["ETag"]:
@@ -75,7 +79,7 @@ class _FileHandler(_Handler):
         if server.has_ranges and (span := re.findall(r"\d+", self.headers.get("Range", ""))):
             start, last = int(span[0]), min(int(span[1]), len(body) - 1)
             if start > last:
-                return self.reply(416)
+                return self.reply(416, headers=[("Content-Range", f"bytes */{len(body)}")])
             headers["Content-Range"] = f"bytes {start}-{last}/{len(body)}"
             return self.reply(206, body[start : last + 1], headers.items())
         if server.has_length:
@@ -96,13 +100,15 @@ class Request(NamedTuple):
     method: str
     path: str
     range: str | None
+    headers: dict
 
 
 class Proxy(_Server):
     """Passes requests on to a port.
 
-    `fault(request)` may return a status to answer with, "reset" to hang up at once, "drop" to
-    hang up halfway through the body, or "stall" to fall silent there.
+    `fault(request)` may return a status to answer with, or a status, body and headers. It may also
+    return "reset" to hang up at once, "lose" to hang up in place of the answer, "drop" to hang up
+    halfway through the body, or "stall" to fall silent there.
     """
 
     def __init__(self, upstream_port, delay=0.0):
@@ -124,8 +130,8 @@ class _ProxyHandler(_Handler):
             super().handle()
 
     def forward(self):
-        proxy, request = self.server, Request(self.command, self.path, self.headers.get("Range"))
-        request = request._replace(range=request.range or self.headers.get("x-ms-range"))
+        span = self.headers.get("Range") or self.headers.get("x-ms-range")
+        proxy, request = self.server, Request(self.command, self.path, span, self.headers)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with proxy.lock:
             proxy.requests.append(request)
@@ -137,11 +143,15 @@ class _ProxyHandler(_Handler):
             proxy.in_flight -= 1
         if isinstance(fault, int):
             return self.reply(fault)
+        if isinstance(fault, tuple):
+            return self.reply(*fault)
         self.close_connection = fault is not None
-        if fault != "reset":
+        if fault == "lose":
+            self._ask_upstream(body).read()
+        elif fault != "reset":
             self._relay(self._ask_upstream(body), fault)
 
-    do_GET = do_HEAD = do_PUT = do_POST = forward
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
 
     def _ask_upstream(self, body):
         headers = {k: v for k, v in self.headers.items() if k.lower() != "expect"}

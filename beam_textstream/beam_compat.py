@@ -1,0 +1,25 @@
+"""Everything that differs between the supported versions of Beam."""
+
+from typing import Any
+
+from apache_beam.options.pipeline_options import PipelineOptions, S3Options
+
+
+def s3_client_arguments(options: PipelineOptions) -> dict[str, Any]:
+    """Returns the arguments that Beam's own S3 file system gives to boto3."""
+    s3 = options.view_as(S3Options)
+    try:
+        from apache_beam.io.aws.clients.client_options import get_client_kwargs
+    except ImportError:  # Older versions have no --aws_* options.
+        arguments = {
+            "aws_access_key_id": s3.s3_access_key_id,
+            "aws_secret_access_key": s3.s3_secret_access_key,
+            "aws_session_token": s3.s3_session_token,
+            "region_name": s3.s3_region_name,
+            "endpoint_url": s3.s3_endpoint_url,
+            "use_ssl": not s3.s3_disable_ssl,
+            "verify": s3.s3_verify,
+        }
+    else:
+        arguments = get_client_kwargs(options, S3Options)
+    return {**arguments, "api_version": s3.s3_api_version}
