@@ -16,7 +16,8 @@ from beam_textstream.find import patterns
 from beam_textstream.find.patterns import Pattern, Test
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.pool import map_ahead
-from beam_textstream.storage.store import Stat, folder_of, name_of
+from beam_textstream.storage.store import Stat, name_of
+from beam_textstream.storage.urls import folder_of
 
 Syntax = Literal["glob", "literal", "beam"]
 

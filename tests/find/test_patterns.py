@@ -13,7 +13,8 @@ from beam_textstream import TextFile
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
 from beam_textstream.find import listing, patterns
-from beam_textstream.storage.store import Page, Stat, Store, folder_of
+from beam_textstream.storage.store import Page, Stat, Store
+from beam_textstream.storage.urls import folder_of
 from tests.support.driver import drive
 
 
