@@ -15,9 +15,9 @@ from beam_textstream.compression.codec import (
     Entry,
     Event,
     Receipt,
-    Stored,
     skip_padding,
 )
+from beam_textstream.cursor import Cursor
 
 _BLOCK_MARKER, _END_MARKER = 0x314159265359, 0x177245385090
 _MARKER_BITS, _CRC_BITS = 48, 32
@@ -29,14 +29,14 @@ _SEARCH_BYTES = 16 * 1024
 class Bzip2(Codec):
     name = "bz2"
 
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         if entry != START:
             yield from self._blocks(source, entry.bit)
         while skip_padding(source):
             self.expect(source, *_HEADERS)
             yield from self.pump(bz2.BZ2Decompressor(), source, (OSError,))
 
-    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Cursor, entry: Entry, spacing: int) -> Iterator[Event]:
         if entry != START:
             yield from self._blocks(source, entry.bit)
         while skip_padding(source):
@@ -44,10 +44,10 @@ class Bzip2(Codec):
             source.take(len(_HEADERS[0]))
             yield from self._blocks(source, 8 * source.position)
 
-    def has_restarts(self, source: Stored) -> bool:
+    def has_restarts(self, source: Cursor) -> bool:
         return True
 
-    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Cursor, stop: int) -> Iterator[Entry]:
         position = source.position
         while position < min(stop, source.size):
             source.seek(position)
@@ -63,7 +63,7 @@ class Bzip2(Codec):
                 raise self.damaged("the stream's CRC is wrong")
             combined = 0 if is_total else (combined << 1 | combined >> 31) % 2**32 ^ checksum
 
-    def _blocks(self, source: Stored, bit: int) -> Iterator[Event]:
+    def _blocks(self, source: Cursor, bit: int) -> Iterator[Event]:
         """Decodes to the end of a stream, from a marker in the byte where `source` stands."""
         while True:
             head_bits = bit % 8 + _MARKER_BITS + _CRC_BITS
@@ -84,7 +84,7 @@ class Bzip2(Codec):
             source.seek(bit // 8)
             yield from chunks
 
-    def _block(self, source: Stored, start: int, checksum: int) -> tuple[list[bytes], int]:
+    def _block(self, source: Cursor, start: int, checksum: int) -> tuple[list[bytes], int]:
         """Returns a block's output, and the bit at which it ends."""
         searched = 0
         while searched < _LARGEST_BLOCK:

@@ -7,39 +7,19 @@ Invariants:
 """
 
 import abc
+import importlib
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import NamedTuple, Protocol
 
-from beam_textstream.errors import Fault, Truncated
+from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault, TextStreamError, Truncated
 
 STEP_BYTES = 256 * 1024
+WHITE_SPACE = b" \t\n\v\f\r"
+# Tapes and block devices add zeros after a member, and editors and shells a line end.
+PADDING = b"\0" + WHITE_SPACE
 _FEED_BYTES = 64 * 1024
-
-
-class Stored(Protocol):
-    """A cursor over a file's stored bytes."""
-
-    @property
-    def position(self) -> int: ...
-
-    @property
-    def size(self) -> int: ...
-
-    def read(self, limit: int) -> bytes:
-        """Returns between 1 and `limit` bytes, or none at the end."""
-
-    def peek(self, count: int) -> bytes:
-        """Returns the next `count` bytes without moving, or fewer at the end."""
-
-    def take(self, count: int) -> bytes:
-        """Like `peek`, but moves past them."""
-
-    def unread(self, data: bytes) -> None: ...
-
-    def seek(self, position: int) -> None: ...
-
-    def read_at(self, start: int, stop: int) -> bytes:
-        """Reads elsewhere in the file, without moving."""
 
 
 class Entry(NamedTuple):
@@ -64,6 +44,7 @@ class Receipt(NamedTuple):
 
 
 Event = bytes | Entry | Receipt
+Stored = Cursor
 
 
 class Decompressor(Protocol):
@@ -93,22 +74,22 @@ class Codec(abc.ABC):
     discards_cheaply = False
 
     @abc.abstractmethod
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         """Decodes from `entry`, where `source` stands, yielding any entries that come free."""
 
-    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Cursor, entry: Entry, spacing: int) -> Iterator[Event]:
         """Like `decode`, but works to find an entry about every `spacing` decoded bytes."""
         return self.decode(source, entry)
 
-    def can_split(self, source: Stored) -> bool:
+    def can_split(self, source: Cursor) -> bool:
         """Whether a survey could give more than one range."""
         return True
 
-    def has_restarts(self, source: Stored) -> bool:
+    def has_restarts(self, source: Cursor) -> bool:
         """Whether `candidates` is likely to find entries all through the file."""
         return False
 
-    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Cursor, stop: int) -> Iterator[Entry]:
         """Yields what look like entries from where `source` stands up to byte `stop`."""
         return iter(())
 
@@ -129,7 +110,7 @@ class Codec(abc.ABC):
         )
 
     def pump(
-        self, decompressor: Decompressor, source: Stored, errors: tuple[type[Exception], ...]
+        self, decompressor: Decompressor, source: Cursor, errors: tuple[type[Exception], ...]
     ) -> Iterator[bytes]:
         """Decodes one stream, and leaves `source` just after it."""
         while not decompressor.eof:
@@ -145,22 +126,37 @@ class Codec(abc.ABC):
                 raise self.truncated()
         source.unread(decompressor.unused_data or b"")
 
-    def take(self, source: Stored, count: int) -> bytes:
+    def take(self, source: Cursor, count: int) -> bytes:
         data = source.take(count)
         if len(data) < count:
             raise self.truncated()
         return data
 
-    def expect(self, source: Stored, *magics: bytes) -> None:
+    def expect(self, source: Cursor, *magics: bytes) -> None:
         """Checks that one of the format's headers comes next."""
         found = source.peek(max(map(len, magics)))
         if found.startswith(magics):
             return
         if any(magic.startswith(found) for magic in magics):
             raise self.truncated()
-        if source.position == 0:
-            raise Fault("corrupt", f"this is not {self.name} data; try compression='auto'")
-        raise self.damaged(f"stored byte {source.position} does not start a stream")
+        raise self.unexpected(
+            source.position, f"stored byte {source.position} does not start a stream"
+        )
+
+    def unexpected(self, position: int, detail: str) -> Fault:
+        """The fault for a header that makes no sense."""
+        if position:
+            return self.damaged(detail)
+        cure = "try compression='auto' or name its codec, or pass compression=None if it is text"
+        return Fault("corrupt", f"this is not {self.name} data ({detail}); {cure}")
+
+    def library(self, module: str, extra: str) -> ModuleType:
+        try:
+            return importlib.import_module(module)
+        except ImportError:
+            raise TextStreamError(
+                f"reading {self.name} needs {module}: install beam-textstream[{extra}]"
+            ) from None
 
 
 class MemberCodec(Codec):
@@ -169,19 +165,19 @@ class MemberCodec(Codec):
     magic: bytes
 
     @abc.abstractmethod
-    def decode_member(self, source: Stored) -> Iterator[bytes]: ...
+    def decode_member(self, source: Cursor) -> Iterator[bytes]: ...
 
-    def skip_filler(self, source: Stored) -> bool:
+    def skip_filler(self, source: Cursor) -> bool:
         """Moves to the next member, and returns whether there is one."""
         return skip_padding(source)
 
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         while self.skip_filler(source):
             self.expect(source, self.magic)
             yield Entry(8 * source.position)
             yield from self.decode_member(source)
 
-    def has_restarts(self, source: Stored) -> bool:
+    def has_restarts(self, source: Cursor) -> bool:
         # An eighth at most, so that the look adds little to what a survey reads anyway.
         stored_limit, decoded_limit = min(source.size // 8, 16 << 20), 128 << 20
         decoded = 0
@@ -194,7 +190,7 @@ class MemberCodec(Codec):
                 break
         return False
 
-    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Cursor, stop: int) -> Iterator[Entry]:
         position = source.position
         while position < min(stop, source.size):
             source.seek(position)
@@ -205,10 +201,12 @@ class MemberCodec(Codec):
             position += count if found < 0 else found + 1
 
 
-def skip_padding(source: Stored) -> bool:
-    """Moves past the zeros that tapes and block devices add. Returns whether more follows."""
-    if source.position == 0:
-        return bool(source.peek(1))
-    while source.peek(1) == b"\0":
-        source.unread(source.read(_FEED_BYTES).lstrip(b"\0"))
-    return bool(source.peek(1))
+def skip_padding(source: Cursor, padding: bytes = PADDING) -> bool:
+    """Moves past what may follow a member. Returns whether there is more."""
+    while (first := source.peek(1)) and first in padding and source.position:
+        source.unread(source.read(_FEED_BYTES).lstrip(padding))
+    return bool(first)
+
+
+def in_steps(decoded: bytes) -> Iterator[bytes]:
+    return (decoded[start : start + STEP_BYTES] for start in range(0, len(decoded), STEP_BYTES))

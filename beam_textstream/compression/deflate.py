@@ -3,16 +3,17 @@
 import zlib
 from collections.abc import Iterator
 
-from beam_textstream.compression.codec import Codec, Entry, Event, Stored, skip_padding
+from beam_textstream.compression.codec import Codec, Entry, Event, skip_padding
 from beam_textstream.compression.inflate import ZlibInflater
+from beam_textstream.cursor import Cursor
 
 
 class Deflate(Codec):
     name = "deflate"
 
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         while skip_padding(source):
             yield from self.pump(ZlibInflater(wbits=zlib.MAX_WBITS), source, (zlib.error,))
 
-    def can_split(self, source: Stored) -> bool:
+    def can_split(self, source: Cursor) -> bool:
         return False

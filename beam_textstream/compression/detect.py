@@ -1,14 +1,19 @@
 """The table of codecs, and which one a file's first bytes call for."""
 
+import re
+
+from beam_textstream.compression.blocks import HadoopLz4, HadoopSnappy, Snappy
+from beam_textstream.compression.brotli import EMPTY_STREAMS, Brotli
 from beam_textstream.compression.bzip2 import Bzip2
 from beam_textstream.compression.codec import Codec
 from beam_textstream.compression.deflate import Deflate
 from beam_textstream.compression.frames import SKIPPABLE_MAGICS, Lz4, Zstd
 from beam_textstream.compression.gzip import Gzip
-from beam_textstream.compression.xz import Xz
+from beam_textstream.compression.xz import LZMA_HEADER, Xz
 
-CODECS: dict[str, Codec] = {c.name: c for c in (Gzip(), Bzip2(), Xz(), Zstd(), Lz4(), Deflate())}
-HEAD_BYTES = 256
+_KINDS = (Gzip, Bzip2, Xz, Zstd, Lz4, Deflate, Snappy, HadoopSnappy, HadoopLz4, Brotli)
+CODECS: dict[str, Codec] = {kind.name: kind() for kind in _KINDS}
+HEAD_BYTES = 16 * 1024
 
 _SIGNATURES = {
     "gzip": (Gzip.magic,),
@@ -21,6 +26,7 @@ _SIGNATURES = {
     "xz": (b"\xfd7zXZ\x00",),
     "zstd": (Zstd.magic,),
     "lz4": (Lz4.magic,),
+    "snappy": (Snappy.magic,),
 }
 _ANY_SIGNATURE = tuple(each for signatures in _SIGNATURES.values() for each in signatures)
 _SUFFIXES = {
@@ -30,8 +36,15 @@ _SUFFIXES = {
     **dict.fromkeys((".zst", ".zstd"), "zstd"),
     **dict.fromkeys((".lz4",), "lz4"),
     **dict.fromkeys((".deflate", ".zz", ".zlib"), "deflate"),
+    **dict.fromkeys((".snappy", ".sz"), "snappy"),
+    **dict.fromkeys((".br", ".brotli"), "brotli"),
 }
-_TEXT_BYTES = bytes([*b"\t\n\r", *range(0x20, 0x100)])
+# The length of a block under 16 MiB, or else of a chunk that is. Legacy lz4 is neither.
+_HADOOP_HEADER = re.compile(rb"\0|(?!\x02\x21\x4c\x18).{4}\0", re.DOTALL)
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_CONTROL = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
+# Compressed data this long has a control character, but for one chance in 10**11.
+_TELLING_BYTES = 256
 
 
 def codec_for_suffix(name: str) -> str | None:
@@ -50,19 +63,38 @@ def detect(head: bytes, name: str) -> str | None:
         return codec
     hint = codec_for_suffix(name)
     if head.startswith(SKIPPABLE_MAGICS):
-        after = head[8 + int.from_bytes(head[4:8], "little") :]
-        return "lz4" if (codec_for_signature(after) or hint) == "lz4" else "zstd"
-    if hint == "deflate":
-        return hint if _has_zlib_header(head) and not _is_text(head) else None
-    if hint == "xz" and head.startswith(b"\x5d\x00\x00"):
-        return hint
+        while head.startswith(SKIPPABLE_MAGICS):
+            head = head[8 + int.from_bytes(head[4:8], "little") :]
+        return "lz4" if (codec_for_signature(head) or hint) == "lz4" else "zstd"
     if 0 < len(head) < len(_SIGNATURES["bz2"][0]):
         # A file cut off inside its signature is truncated, unless it could as well be text.
         for codec, signatures in _SIGNATURES.items():
             is_cut = any(signature.startswith(head) for signature in signatures)
             if is_cut and (codec == hint or (len(head) > 1 and not _is_text(head))):
                 return codec
+    return _without_signature(head[:_TELLING_BYTES], hint)
+
+
+def _without_signature(head: bytes, hint: str | None) -> str | None:
+    """Believes the suffix of a format that has no magic, unless the content is against it."""
+    if head.startswith(_WIDE_MARKS):
+        return None
+    match hint:
+        case "snappy" if 0 in head:
+            return "hadoop-snappy"
+        case "lz4" if _HADOOP_HEADER.match(head):
+            return "hadoop-lz4"
+        case "xz" if LZMA_HEADER.match(head) or _is_cut_lzma(head):
+            return hint
+        case "deflate" if _has_zlib_header(head) and not _is_text(head):
+            return hint
+        case "brotli" if head in EMPTY_STREAMS or not _is_text(head):
+            return hint
     return None
+
+
+def _is_cut_lzma(head: bytes) -> bool:
+    return len(head) < 14 and not _is_text(head)
 
 
 def _has_zlib_header(head: bytes) -> bool:
@@ -72,7 +104,6 @@ def _has_zlib_header(head: bytes) -> bool:
 
 
 def _is_text(head: bytes) -> bool:
-    # Only a character that the end of the sample cuts in two may be undecodable.
-    text = head.decode("utf-8", "replace")
-    undecodable = "\ufffd" in (text[:-1] if len(head) == HEAD_BYTES else text)
-    return not undecodable and not head.translate(None, _TEXT_BYTES)
+    """Whether it could be text in UTF-8 or a legacy encoding, and not a scrap of something else."""
+    is_scrap = len(head) < _TELLING_BYTES and b"\n" not in head
+    return not (_CONTROL.search(head) or (is_scrap and "\ufffd" in head.decode(errors="replace")))

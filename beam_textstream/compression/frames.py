@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator
 
-import zstandard
-
-from beam_textstream.compression.codec import STEP_BYTES, MemberCodec, Stored, skip_padding
-from beam_textstream.errors import Fault, TextStreamError
+from beam_textstream.compression.codec import STEP_BYTES, Entry, Event, MemberCodec, skip_padding
+from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault
 
 SKIPPABLE_MAGICS = tuple(bytes([0x50 + n, 0x2A, 0x4D, 0x18]) for n in range(16))
 MAX_ZSTD_WINDOW = 2 << 30
 
-_LONGEST_FRAME_HEADER = 18
 _RUN_LENGTH_BLOCK = 1
 
 
 class _FrameCodec(MemberCodec):
     discards_cheaply = True
 
-    def skip_filler(self, source: Stored) -> bool:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
+        # Skippable frames can hide the format from any sample, so each frame speaks for itself.
+        while self.skip_filler(source):
+            yield Entry(8 * source.position)
+            yield from (Lz4() if source.peek(4) == Lz4.magic else Zstd()).decode_member(source)
+
+    def skip_filler(self, source: Cursor) -> bool:
         while skip_padding(source):
-            self.expect(source, self.magic, *SKIPPABLE_MAGICS)
-            if source.peek(4) == self.magic:
+            self.expect(source, Zstd.magic, Lz4.magic, *SKIPPABLE_MAGICS)
+            if source.peek(4) not in SKIPPABLE_MAGICS:
                 return True
             left = int.from_bytes(self.take(source, 8)[4:], "little")
             while left:
@@ -32,11 +36,16 @@ class Zstd(_FrameCodec):
     name = "zstd"
     magic = b"\x28\xb5\x2f\xfd"
 
-    def decode_member(self, source: Stored) -> Iterator[bytes]:
+    def decode_member(self, source: Cursor) -> Iterator[bytes]:
+        import zstandard
+
         # The library decodes all that it is given, so it gets one block (128 KiB) at a time.
         decompressor = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW).decompressobj()
         try:
-            decompressor.decompress(self._take_header(source))
+            head = source.peek(len(self.magic) + 1)
+            if head == self.magic:
+                raise self.truncated()
+            decompressor.decompress(self.take(source, zstandard.frame_header_size(head)))
             is_last = False
             while not is_last:
                 header = self.take(source, 3)
@@ -57,22 +66,11 @@ class Zstd(_FrameCodec):
                 ) from None
             raise self.damaged(error) from None
 
-    def _take_header(self, source: Stored) -> bytes:
-        head = source.peek(_LONGEST_FRAME_HEADER)
-        if len(head) <= len(self.magic):
-            raise self.truncated()
-        return self.take(source, zstandard.frame_header_size(head))
-
 
 class Lz4(_FrameCodec):
     name = "lz4"
     magic = b"\x04\x22\x4d\x18"
 
-    def decode_member(self, source: Stored) -> Iterator[bytes]:
-        try:
-            import lz4.frame
-        except ImportError:
-            raise TextStreamError(
-                "reading lz4 needs the lz4 package: install beam-textstream[lz4]"
-            ) from None
-        return self.pump(lz4.frame.LZ4FrameDecompressor(), source, (RuntimeError,))
+    def decode_member(self, source: Cursor) -> Iterator[bytes]:
+        decompressor = self.library("lz4.frame", "lz4").LZ4FrameDecompressor()
+        return self.pump(decompressor, source, (RuntimeError,))

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from beam_textstream.compression import gzip_blocks
-from beam_textstream.compression.codec import Entry, Event, MemberCodec, Stored
+from beam_textstream.compression.codec import Entry, Event, MemberCodec
 from beam_textstream.compression.inflate import INFLATE_ERRORS, crc32, raw_inflater, realign
+from beam_textstream.cursor import Cursor
 
 _HAS_HEADER_CRC, _HAS_EXTRA, _HAS_NAME, _HAS_COMMENT, _RESERVED = 0x02, 0x04, 0x08, 0x10, 0xE0
 _TRAILER = struct.Struct("<II")
@@ -19,36 +20,36 @@ class Gzip(MemberCodec):
     name = "gzip"
     magic = b"\x1f\x8b\x08"
 
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         if entry.window is not None:
             # The trailer's checksum covers what came before too. The survey has checked it.
             yield from self._inflate_from(source, entry)
             self.take(source, _TRAILER.size)
         yield from super().decode(source, entry)
 
-    def decode_member(self, source: Stored) -> Iterator[bytes]:
+    def decode_member(self, source: Cursor) -> Iterator[bytes]:
         self._skip_header(source)
         inflated = self.pump(raw_inflater(b""), source, INFLATE_ERRORS)
         yield from self._checked(inflated, source)
 
-    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Cursor, entry: Entry, spacing: int) -> Iterator[Event]:
         while self.skip_filler(source):
             self.expect(source, self.magic)
             yield Entry(8 * source.position)
             self._skip_header(source)
             yield from self._checked(self._inflate_with_entries(source, spacing), source)
 
-    def _inflate_with_entries(self, source: Stored, spacing: int) -> Iterator[bytes | Entry]:
+    def _inflate_with_entries(self, source: Cursor, spacing: int) -> Iterator[bytes | Entry]:
         last = yield from gzip_blocks.inflate_most(source, spacing)
         yield from self._inflate_from(source, last)
 
-    def _inflate_from(self, source: Stored, entry: Entry) -> Iterator[bytes]:
+    def _inflate_from(self, source: Cursor, entry: Entry) -> Iterator[bytes]:
         inflater = raw_inflater(zlib.decompress(entry.window) if entry.window else b"")
         if skipped_bits := entry.bit % 8:
             source.unread(realign(self.take(source, 1)[0], skipped_bits))
         return self.pump(inflater, source, INFLATE_ERRORS)
 
-    def _checked(self, events: Iterable[EventT], source: Stored) -> Iterator[EventT]:
+    def _checked(self, events: Iterable[EventT], source: Cursor) -> Iterator[EventT]:
         checksum = size = 0
         for event in events:
             if isinstance(event, bytes):
@@ -57,7 +58,7 @@ class Gzip(MemberCodec):
         if _TRAILER.unpack(self.take(source, _TRAILER.size)) != (checksum, size % 2**32):
             raise self.damaged("the CRC or the length is wrong")
 
-    def _skip_header(self, source: Stored) -> None:
+    def _skip_header(self, source: Cursor) -> None:
         flags = self.take(source, 10)[3]
         if flags & _RESERVED:
             raise self.damaged("a header has unknown flags")

@@ -16,7 +16,7 @@ from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
 
-from beam_textstream.compression.codec import STEP_BYTES, Entry, Stored
+from beam_textstream.compression.codec import STEP_BYTES, Entry
 from beam_textstream.compression.inflate import (
     INFLATE_ERRORS,
     WINDOW_BYTES,
@@ -24,6 +24,7 @@ from beam_textstream.compression.inflate import (
     raw_inflater,
     realign,
 )
+from beam_textstream.cursor import Cursor
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class _Segment(io.RawIOBase):
     Only what has been fetched and not forgotten can be read. Elsewhere it seems to end.
     """
 
-    def __init__(self, source: Stored, first: Entry, window: bytes) -> None:
+    def __init__(self, source: Cursor, first: Entry, window: bytes) -> None:
         # The extra byte spoils the member's CRC and length, so that rapidgzip stops at its end.
         preamble = b"\0" + window
         self.preamble_bytes = length = len(preamble)
@@ -54,7 +55,7 @@ class _Segment(io.RawIOBase):
         self._end = source.size
         self._chunks = deque([(self.origin, head)])
 
-    def slide(self, source: Stored, start: int, stop: int) -> None:
+    def slide(self, source: Cursor, start: int, stop: int) -> None:
         """Forgets what lies before `start`, and fetches up to `stop`."""
         while len(self._chunks) > 1 and self._chunks[1][0] <= start:
             self._chunks.popleft()
@@ -86,7 +87,7 @@ class _Segment(io.RawIOBase):
         return True
 
 
-def inflate_most(source: Stored, spacing: int) -> Generator[bytes | Entry, None, Entry]:
+def inflate_most(source: Cursor, spacing: int) -> Generator[bytes | Entry, None, Entry]:
     """Inflates from the start of a member's data, yielding an entry between stretches.
 
     Returns:

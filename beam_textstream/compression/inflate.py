@@ -4,8 +4,6 @@ import zlib
 from collections.abc import Callable
 from typing import cast
 
-import numpy as np
-
 from beam_textstream.compression.codec import Decompressor
 
 WINDOW_BYTES = 32 * 1024
@@ -46,13 +44,14 @@ else:
     def _isal_inflater(window: bytes) -> Decompressor:
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE, zdict=window)
 
-    _FLOATS = np.zeros(64)
-
     def _isal_crc32(data: bytes, checksum: int) -> int:
+        import numpy as np
+
+        floats = np.zeros(64)
         checksum = isal_zlib.crc32(data, checksum)
         # ISA-L leaves the wide vector registers in use, which on AMD makes the count of lines that
         # comes next five times slower. NumPy frees them after arithmetic.
-        np.add(_FLOATS, _FLOATS)
+        np.add(floats, floats)
         return checksum
 
     raw_inflater, crc32, pack_window = _isal_inflater, _isal_crc32, isal_zlib.compress

@@ -1,22 +1,26 @@
 """xz, entered at any block that the index at the end of its stream lists."""
 
 import lzma
+import re
 import struct
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from beam_textstream.compression.codec import (
+    PADDING,
     START,
     STEP_BYTES,
     Codec,
     Entry,
     Event,
-    Stored,
     skip_padding,
 )
+from beam_textstream.cursor import Cursor
 
 _MAGIC = b"\xfd7zXZ\x00"
+# The older .lzma has no magic: its settings, a dictionary size, a length or none, and then a zero.
+LZMA_HEADER = re.compile(rb"[\x00-\xe0].{4}(?:\xff{8}|.{6}\0\0)\0", re.DOTALL)
 _HEADER_BYTES = 12
 _FOOTER = struct.Struct("<II2s2s")
 _MEMORY_LIMIT = 2 << 30
@@ -33,32 +37,33 @@ class _Block(NamedTuple):
 class Xz(Codec):
     name = "xz"
 
-    def decode(self, source: Stored, entry: Entry) -> Iterator[Event]:
+    def decode(self, source: Cursor, entry: Entry) -> Iterator[Event]:
         if entry != START:
             yield from self.survey(source, entry, spacing=0)
             return
         while skip_padding(source):
-            # The automatic format also takes the older .lzma files, as Beam does.
-            decompressor = lzma.LZMADecompressor(lzma.FORMAT_AUTO, _MEMORY_LIMIT)
+            # The automatic format takes a .lzma only if its dictionary has a round size.
+            form = lzma.FORMAT_ALONE if LZMA_HEADER.match(source.peek(14)) else lzma.FORMAT_AUTO
+            decompressor = lzma.LZMADecompressor(form, _MEMORY_LIMIT)
             yield from self.pump(decompressor, source, (lzma.LZMAError,))
 
-    def survey(self, source: Stored, entry: Entry, spacing: int) -> Iterator[Event]:
+    def survey(self, source: Cursor, entry: Entry, spacing: int) -> Iterator[Event]:
         for block in self._blocks(source):
             if block.start >= entry.byte:
                 yield Entry(8 * block.start)
                 yield from self._decode_block(source, block)
 
-    def can_split(self, source: Stored) -> bool:
+    def can_split(self, source: Cursor) -> bool:
         return source.peek(len(_MAGIC)) == _MAGIC and len(self._blocks(source)) > 1
 
-    def has_restarts(self, source: Stored) -> bool:
+    def has_restarts(self, source: Cursor) -> bool:
         return True
 
-    def candidates(self, source: Stored, stop: int) -> Iterator[Entry]:
+    def candidates(self, source: Cursor, stop: int) -> Iterator[Entry]:
         start = source.position
         return (Entry(8 * b.start) for b in self._blocks(source) if start <= b.start < stop)
 
-    def _decode_block(self, source: Stored, block: _Block) -> Iterator[bytes]:
+    def _decode_block(self, source: Cursor, block: _Block) -> Iterator[bytes]:
         """The decompressor verifies the block's check as it takes the last bytes."""
         source.seek(block.start)
         decompressor = lzma.LZMADecompressor(lzma.FORMAT_XZ, _MEMORY_LIMIT)
@@ -79,12 +84,12 @@ class Xz(Codec):
         if size != block.decoded_bytes:
             raise self.damaged("a block does not have the length in the index")
 
-    def _blocks(self, source: Stored) -> list[_Block]:
+    def _blocks(self, source: Cursor) -> list[_Block]:
         """Reads the index of each stream, from the last back to the first."""
         streams, end = [], source.size
         while end > 0:
             tail = source.read_at(max(0, end - _TAIL_BYTES), end)
-            padding = len(tail) - len(tail.rstrip(b"\0"))
+            padding = len(tail) - len(tail.rstrip(PADDING))
             if padding:
                 end -= padding
                 continue
@@ -96,7 +101,7 @@ class Xz(Codec):
         return [block for blocks in reversed(streams) for block in blocks]
 
 
-def _read_index(source: Stored, end: int, footer: bytes) -> tuple[list[_Block], int]:
+def _read_index(source: Cursor, end: int, footer: bytes) -> tuple[list[_Block], int]:
     """Returns the blocks of the stream that ends at `end`, and where that stream starts."""
     footer_crc, index_words, flags, magic = _FOOTER.unpack(footer)
     index_stop = end - _FOOTER.size

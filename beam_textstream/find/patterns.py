@@ -118,6 +118,8 @@ def beam_pattern(name: str) -> Pattern:
     is_deep = re.search(r"/|\*\*|\?", name[len(prefix) :]) is not None
     folders = _test(re.escape(prefix) + ".*") if is_deep else None
     atoms = [_beam_atom(token) for token in _BEAM_TOKEN.findall(name)]
+    if atoms.count(_BEAM_STAR) + atoms.count(_BEAM_DEEP) <= 2:  # Too few to be slow.
+        return Pattern(prefix, _test("".join(atoms)), folders)
     surely = _test(_join(atoms, _BEAM_STAR, _BEAM_DEEP))
     if not re.search(r"[?\[]", name.partition("*")[2].rpartition("*")[0]):
         return Pattern(prefix, surely, folders)

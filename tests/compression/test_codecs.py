@@ -2,8 +2,6 @@
 
 import bz2
 import gzip
-import itertools
-import lzma
 import os
 import random
 import sys
@@ -11,22 +9,41 @@ import tracemalloc
 import zlib
 from pathlib import Path
 
+import brotli
 import pytest
-import zstandard
 
 from beam_textstream import LineReader, TextStreamError
 from beam_textstream.compression import bzip2, gzip_blocks, inflate
 from beam_textstream.compression import gzip as gzip_codec
+from beam_textstream.compression.blocks import Snappy
 from beam_textstream.options import Options
 from beam_textstream.plan import survey
 from tests.support.driver import at_every_cut, drive, plan_tasks
 from tests.support.oracle import naive_read
-from tests.support.samples import COMPRESSORS, bgzf, in_members, prose, quoted_csv, skippable_frame
+from tests.support.samples import (
+    COMPRESSORS,
+    bgzf,
+    framed_snappy,
+    hadoop_lz4,
+    hadoop_snappy,
+    in_members,
+    prose,
+    quoted_csv,
+    skippable_frame,
+)
 
 gz, zst = COMPRESSORS["gz"], COMPRESSORS["zst"]
 TEXT = prose(25_000)
 DATA = TEXT.encode()
 EXPECTED = naive_read(TEXT)
+# By the end of the file's name. These have no checksum, or no mark at their end.
+UNSEALED = {
+    "sz": framed_snappy,
+    "snappy": hadoop_snappy,
+    "hadoop.lz4": hadoop_lz4,
+    "br": lambda data: brotli.compress(data, quality=2),
+}
+EVERY_CODEC = COMPRESSORS | UNSEALED
 
 SPLITTABLE = {
     "gzip": gz,
@@ -49,33 +66,48 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(survey, "SMALLEST_COMPRESSED_PIECE", 100_000)
 
 
-@pytest.mark.parametrize("suffix", COMPRESSORS)
+@pytest.mark.parametrize("suffix", EVERY_CODEC)
 class TestEveryCodec:
     def test_members_join_even_inside_a_line(self, put, suffix):
-        stored = COMPRESSORS[suffix](b"a\nb") + COMPRESSORS[suffix](b"c\nd\n")
+        if suffix == "br":
+            pytest.skip("a brotli file is one stream")
+        stored = EVERY_CODEC[suffix](b"a\nb") + EVERY_CODEC[suffix](b"c\nd\n")
         assert at_every_cut(put(f"f.{suffix}", stored), len(stored)).texts == ["a", "bc", "d"]
 
     def test_a_member_may_end_on_a_read_edge(self, put, suffix, monkeypatch):
-        first, second = COMPRESSORS[suffix](DATA[:3000] + b"\n"), COMPRESSORS[suffix](b"last\n")
+        if suffix == "br":
+            pytest.skip("a brotli file is one stream")
+        first, second = EVERY_CODEC[suffix](DATA[:3000] + b"\n"), EVERY_CODEC[suffix](b"last\n")
         monkeypatch.setattr("beam_textstream.storage.readahead.LOCAL_READ_BYTES", len(first))
         assert drive(put(f"f.{suffix}", first + second), errors="replace").texts[-1] == "last"
 
-    def test_padding_is_ignored_and_other_trailing_bytes_are_not(self, put, suffix):
-        stored = COMPRESSORS[suffix](b"a\n")
-        assert drive(put(f"f.{suffix}", stored + bytes(16))).texts == ["a"]
-        result = drive(put(f"f.{suffix}", stored + b"more text, appended\n"), dead_letters=True)
+    @pytest.mark.parametrize("padding", [bytes(16), b"\n", b" \t\r\n" * 70_000], ids=len)
+    def test_zeros_and_white_space_are_padding(self, put, suffix, padding):
+        result = drive(put(f"f.{suffix}", EVERY_CODEC[suffix](b"a\nb\n") + padding))
+        assert result.texts == ["a", "b"]
+
+    @pytest.mark.parametrize(
+        "more", [b"more text, appended\n", b"\nx", b"\n" * 300_000 + b"x"], ids=len
+    )
+    def test_other_trailing_bytes_are_not(self, put, suffix, more):
+        result = drive(put(f"f.{suffix}", EVERY_CODEC[suffix](b"a\n") + more), dead_letters=True)
         assert [failure.kind for failure in result.failures] == ["corrupt"]
 
+    def test_an_empty_file_has_no_lines(self, put, suffix):
+        assert drive(put(f"f.{suffix}", EVERY_CODEC[suffix](b""))).texts == []
+
     def test_every_prefix_is_a_failure(self, put, suffix):
-        stored = COMPRESSORS[suffix](b"one\ntwo\nthree\n")
+        stored = EVERY_CODEC[suffix](b"one\ntwo\nthree\n")
         for length in range(2, len(stored)):
+            if stored[:length] == Snappy.magic:  # An empty stream.
+                continue
             result = drive(put(f"f.{suffix}", stored[:length]), dead_letters=True)
             assert result.texts == ["one", "two", "three"][: len(result.texts)]
             assert [failure.kind for failure in result.failures] == ["corrupt"], length
 
     @pytest.mark.parametrize("bundle", [50_000, 10**8])
     def test_truncation_gives_whole_lines_and_one_failure(self, put, suffix, bundle):
-        stored = COMPRESSORS[suffix](DATA)
+        stored = EVERY_CODEC[suffix](DATA)
         path = put(f"f.{suffix}", stored[: len(stored) // 2])
         result = drive(path, dead_letters=True, seed=3, desired_bundle_size=bundle, block=100_000)
         (failure,) = result.failures
@@ -86,30 +118,42 @@ class TestEveryCodec:
 
     def test_checkpoints_resume_without_quadratic_cost(self, put, suffix, monkeypatch):
         monkeypatch.setattr("tests.support.driver.FRACTIONS", [0])
-        path = put(f"f.{suffix}", COMPRESSORS[suffix](DATA))
+        path = put(f"f.{suffix}", EVERY_CODEC[suffix](DATA))
         result = drive(path, seed=0, split_rate=1, block=20_000)
         assert result.positions == EXPECTED
         assert 4 <= result.cuts <= 10
         assert result.counts["bytes_decoded"] < 6 * len(DATA)
 
 
+@pytest.mark.parametrize("suffix", ["sz", "snappy", "hadoop.lz4"])
+def test_block_streams_split_at_their_blocks(put, suffix):
+    path = put(f"f.{suffix}", UNSEALED[suffix](DATA) + b"\n")
+    result = drive(path, desired_bundle_size=100_000, seed=2, block=70_000)
+    assert result.positions == EXPECTED
+    assert result.counts["surveys"] == 1
+    assert len(result.tasks) > 8
+
+
+def test_snappy_skips_what_is_skippable_and_checks_the_rest(put):
+    stored = bytearray(framed_snappy(b"a\n") + b"\x80\0\0\2" + bytes(2**17) + framed_snappy(b"b\n"))
+    assert drive(put("f", stored)).texts == ["a", "b"]
+    stored[-2] ^= 1
+    result = drive(put("f", stored), dead_letters=True)
+    assert (result.texts, [failure.kind for failure in result.failures]) == (["a"], ["corrupt"])
+
+
 @pytest.mark.parametrize(
-    ("name", "data"),
+    ("name", "stored"),
     [
-        ("x.txt", gz(b"HK\n")),
-        ("x.bgz", gz(b"HK\n")),
-        ("x.zst", COMPRESSORS["bz2"](b"HK\n")),
-        ("x.lzma", lzma.compress(b"HK\n", lzma.FORMAT_ALONE)),
-        ("x", skippable_frame(b"abc") + COMPRESSORS["lz4"](b"HK\n")),
-        *((name, b"HK\n") for name in ("x.gz", "x.txt", "x.deflate")),
+        ("f.snappy", b"\x7f\0\0\0\x7f\0\0\0a"),
+        ("f.snappy", b"\x7f\0\0\0\0\0\0\5\xff\xff\xff\xff\x03"),
+        ("f.snappy", b"\0\0\0\1" + hadoop_snappy(b"ab\n")[4:]),
+        ("f.lz4", b"\0\0\0\1" + hadoop_lz4(b"ab\n")[4:]),
     ],
 )
-def test_content_decides_and_the_name_is_a_hint(put, name, data):
-    assert drive(put(name, data)).texts == ["HK"]
-
-
-def test_text_may_start_like_bzip2(put):
-    assert drive(put("x.bz2", b"BZh9 is how it starts\n")).texts == ["BZh9 is how it starts"]
+def test_a_size_that_a_hadoop_header_claims_is_held_to_a_limit(put, name, stored):
+    (failure,) = drive(put(name, stored), dead_letters=True).failures
+    assert (failure.kind, "limit" in failure.message) == ("corrupt", True)
 
 
 def test_every_gzip_header_field_is_skipped(put):
@@ -124,6 +168,11 @@ class TestSplitting:
         assert result.positions == EXPECTED
         assert len(result.tasks) >= 4
         assert all(len(task.parts[0].points) <= 3 for task in result.tasks)
+
+    def test_white_space_at_the_end_does_not_stop_a_survey(self, put, kind):
+        result = drive(put("f", SPLITTABLE[kind](DATA) + b"\r\n"), desired_bundle_size=100_000)
+        assert result.positions == EXPECTED
+        assert len(result.tasks) >= 4
 
     def test_forced_splits(self, put, kind):
         path = put("f", SPLITTABLE[kind](DATA))
@@ -246,11 +295,22 @@ def test_without_rapidgzip_a_member_is_one_range(put, monkeypatch):
     assert (result.positions, len(result.tasks)) == (EXPECTED, 1)
 
 
-def test_a_missing_lz4_names_its_extra(put, monkeypatch):
-    path = put("f", COMPRESSORS["lz4"](b"a\n"))
-    monkeypatch.setitem(sys.modules, "lz4.frame", None)
-    with pytest.raises(TextStreamError, match=r"beam-textstream\[lz4\]"):
+@pytest.mark.parametrize(
+    ("suffix", "module", "extra"),
+    [
+        ("lz4", "lz4.frame", "lz4"),
+        ("hadoop.lz4", "lz4.block", "lz4"),
+        ("sz", "cramjam", "snappy"),
+        ("snappy", "cramjam", "snappy"),
+        ("br", "brotli", "brotli"),
+    ],
+)
+def test_a_missing_library_names_its_extra(put, monkeypatch, suffix, module, extra):
+    path = put(f"f.{suffix}", EVERY_CODEC[suffix](b"a\n"))
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(TextStreamError, match=rf"beam-textstream\[{extra}\]"):
         drive(path, dead_letters=True)
+    assert drive(put(f"text.{suffix}", b"a\n")).texts == ["a"]
 
 
 @pytest.mark.parametrize(("window_log", "is_read"), [(31, True), (32, False)])
@@ -267,16 +327,16 @@ def test_one_zstd_frame_is_decoded_a_bounded_number_of_times(put):
     assert result.counts["bytes_decoded"] < 4 * len(DATA)
 
 
-@pytest.mark.parametrize("compress", [gz, zstandard.compress, COMPRESSORS["bz2"]])
-def test_a_bomb_of_one_line_is_not_held(put, compress):
-    path = put("f", b"".join(itertools.repeat(compress(b"x" * 2**24), 8)) + compress(b"\nend\n"))
+@pytest.mark.parametrize("suffix", ["gz", "zst", "bz2", *UNSEALED])
+def test_a_bomb_of_one_line_is_not_held(put, suffix):
+    path = put(f"f.{suffix}", EVERY_CODEC[suffix](b"x" * 2**25 + b"\nend\n"))
     tracemalloc.start()
     try:
         result = drive(path, dead_letters=True, max_line_bytes=2**20)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert result.positions == [("end", 2**27 + 1, 2)]
+    assert result.positions == [("end", 2**25 + 1, 2)]
     assert [(f.kind, len(f.data)) for f in result.failures] == [("too_long", 65536)]
     assert peak < 2**23
 

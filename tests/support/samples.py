@@ -7,6 +7,8 @@ import random
 import struct
 import zlib
 
+import cramjam
+import lz4.block
 import lz4.frame
 import zstandard
 
@@ -54,3 +56,28 @@ def bgzf(data):
 
 def skippable_frame(payload):
     return b"\x5e\x2a\x4d\x18" + struct.pack("<I", len(payload)) + payload
+
+
+def hadoop(compress_chunk, data, block_bytes=100_000, chunk_bytes=40_000):
+    """Hadoop's block stream, in which one long write makes a block of several chunks."""
+
+    def chunk(piece):
+        stored = bytes(compress_chunk(piece))
+        return struct.pack(">I", len(stored)) + stored
+
+    def block(piece):
+        return struct.pack(">I", len(piece)) + in_members(chunk, piece, chunk_bytes)
+
+    return in_members(block, data, block_bytes) or bytes(4)
+
+
+def hadoop_snappy(data, **sizes):
+    return hadoop(cramjam.snappy.compress_raw, data, **sizes)
+
+
+def hadoop_lz4(data, **sizes):
+    return hadoop(lambda piece: lz4.block.compress(piece, store_size=False), data, **sizes)
+
+
+def framed_snappy(data):
+    return bytes(cramjam.snappy.compress(data))
