@@ -3,6 +3,7 @@
 Going through adlfs itself would cost a second request for every read, to check the version.
 """
 
+import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,10 +55,13 @@ class AzureStore(FsspecStore):
         self._call(self._blob(path).upload_blob, data, overwrite=True)
 
     def create(self, path: str, data: bytes) -> None:
+        # aiohttp sends a PUT again, unasked, if the connection breaks. The mark tells whose it is.
+        blob, mark = self._blob(path), {"writer": uuid.uuid4().hex}
         try:
-            self._call(self._blob(path).upload_blob, data, overwrite=False)
+            self._call(blob.upload_blob, data, overwrite=False, metadata=mark)
         except ResourceExistsError:
-            raise FileExistsError(path) from None
+            if self._call(blob.get_blob_properties).metadata != mark:
+                raise FileExistsError(path) from None
 
     def delete(self, path: str) -> None:
         self._call(self._blob(path).delete_blob)

@@ -3,6 +3,7 @@
 import ftplib
 import gzip
 import lzma
+import re
 import tarfile
 import threading
 import zipfile
@@ -16,6 +17,7 @@ import fsspec
 from fsspec.archive import AbstractArchiveFileSystem
 
 from beam_textstream.errors import StorageError
+from beam_textstream.redaction import redact
 from beam_textstream.storage.appendable import UNSAMPLED, AppendableStore
 from beam_textstream.storage.http import judge_aiohttp
 from beam_textstream.storage.store import (
@@ -28,11 +30,12 @@ from beam_textstream.storage.store import (
     name_of,
     once,
 )
-from beam_textstream.storage.urls import folder_of, split_chain, split_query
+from beam_textstream.storage.urls import folder_of, split_chain
 
 # Drivers have no common name for a version. These are in order of trust.
 _CONTENT_FIELDS = ("generation", "ETag", "etag", "sha", "blob_id", "CRC", "md5")
 _TIME_FIELDS = ("mtime", "LastModified", "modificationTime", "modify", "updated", "created")
+_PATTERN = re.compile(r"[*{[]|\?(?!.*=)")  # A `?` may also start a query.
 _DAMAGE = (
     EOFError,
     gzip.BadGzipFile,
@@ -47,13 +50,10 @@ _BLOCKING_DRIVERS = threading.RLock()
 
 class FsspecStore(AppendableStore):
     def __init__(self, driver: Any, path: str, settings: Settings) -> None:
-        container = split_chain(path)[1]
         self._is_archive = issubclass(driver, AbstractArchiveFileSystem)
-        if self._is_archive and "*" in split_query(container)[0]:
-            raise StorageError("only the part before :: can be a pattern; name each archive")
         # An archive or a cache is a fixed copy, in which no growth could be seen.
         self._is_copy = self._is_archive or "::" in path
-        self._fs = once(lambda: fsspec.core.url_to_fs(path, **(settings.storage_options or {}))[0])
+        self._fs = once(lambda: self._connect(path, settings))
         # A blocking driver may share one handle or connection between its files.
         self.is_remote = bool(driver.async_impl)
         self._turn = nullcontext() if self.is_remote else _BLOCKING_DRIVERS
@@ -87,8 +87,12 @@ class FsspecStore(AppendableStore):
         return Page(sorted(entries, key=name_of))
 
     def fetch(self, path: str, start: int | None, stop: int | None) -> bytes:
-        with self._turn:
-            return bytes(self._fs().cat_file(self._inner(path), start=start, end=stop))
+        try:
+            with self._turn:
+                return bytes(self._fs().cat_file(self._inner(path), start=start, end=stop))
+        except FileNotFoundError:
+            self.look(path)  # Caching drivers say this of any fault, and give no cause.
+            raise OSError("the file is there, but could not be opened") from None
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         if stat.seekable:
@@ -131,6 +135,15 @@ class FsspecStore(AppendableStore):
             deeper = self.judge(cause)
             return verdict if deeper is Verdict.FATAL else deeper
         return verdict
+
+    def _connect(self, path: str, settings: Settings) -> Any:
+        try:
+            return fsspec.core.url_to_fs(path, **(settings.storage_options or {}))[0]
+        except FileNotFoundError as error:
+            if self.judge(error) is Verdict.MISSING and _PATTERN.search(split_chain(path)[1]):
+                advice = "only the part before :: can be a pattern; name each archive"
+                raise StorageError(f"{redact(path)}: {advice}") from None
+            raise
 
     def _inner(self, path: str) -> str:
         inner: str = self._fs()._strip_protocol(split_chain(path)[0])

@@ -11,6 +11,7 @@ from google.auth.exceptions import TransportError
 from google.cloud.storage.retry import DEFAULT_RETRY
 from requests.adapters import HTTPAdapter
 
+from beam_textstream.errors import StorageError
 from beam_textstream.storage.beam_options import gcs_client, gcs_project
 from beam_textstream.storage.store import (
     Page,
@@ -35,7 +36,10 @@ class GcsStore(Store):
         self._client = once(
             lambda: _shared_client(emulator, settings.threads, project, os.getpid())
         )
-        self._payer = (settings.storage_options or {}).get("requester_pays")
+        payer = (settings.storage_options or {}).get("requester_pays")
+        self._payer = project if payer is True else payer or None
+        if payer and not self._payer:
+            raise StorageError("give requester_pays the name of a project, or pass --project")
         self._one_attempt = {"retry": None, "timeout": settings.timeout}
 
     def stat(self, path: str) -> Stat:
@@ -105,9 +109,7 @@ class GcsStore(Store):
         return Verdict.PASSING if is_passing else super().judge(error)
 
     def _bucket(self, name: str) -> Any:
-        client = self._client()
-        payer = client.project if self._payer is True else self._payer
-        return client.bucket(name, user_project=payer or None)
+        return self._client().bucket(name, user_project=self._payer)
 
     def _blob(self, path: str) -> Any:
         url = parse(path)

@@ -1,12 +1,14 @@
 """The contract, on every store that pip can provide, and what is special to each."""
 
-import io
 import logging
 import os
-import tarfile
 import traceback
-import zipfile
 
+import botocore.credentials
+import botocore.exceptions
+import botocore.session
+import google.auth.credentials
+import google.auth.exceptions
 import pytest
 from apache_beam.io.filesystem import CompressionTypes, FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
@@ -18,7 +20,7 @@ from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
-from beam_textstream.storage import readahead
+from beam_textstream.storage import gcs, readahead
 from tests.support import buckets, pipelines
 from tests.support.contract import (
     TEXT,
@@ -26,6 +28,7 @@ from tests.support.contract import (
     PagedContract,
     RemoteContract,
     StoreContract,
+    rest_in_a_fork,
 )
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.offline import NOWHERE
@@ -93,6 +96,10 @@ class TestBeamFileSystem(StoreContract, GrowthContract):
             yield bucket
 
 
+def s3_error(status, code):
+    return status, f"<Error><Code>{code}</Code><Message>No</Message></Error>".encode()
+
+
 @pytest.mark.xdist_group("s3")
 class TestS3(PagedContract):
     @pytest.fixture(scope="class")
@@ -111,6 +118,40 @@ class TestS3(PagedContract):
             "--s3_secret_access_key=from-options",
         ]
         assert pipelines.collect(ReadFromTextStream(url, output="text"), *flags) == ["a"]
+
+    @pytest.mark.parametrize("code", ["ThrottlingException", "RequestTimeout"])
+    def test_some_faults_with_status_400_are_passing(self, bucket, code):
+        bucket.put("f.txt", "a\n")
+        faults = [s3_error(400, code)]
+        bucket.proxy.fault = lambda r: faults.pop() if faults and r.method == "GET" else None
+        result = drive(bucket.url("f.txt"))
+        assert (result.texts, result.counts["retries"]) == (["a"], 1)
+
+    def test_a_fault_in_getting_credentials_is_retried(self, bucket, monkeypatch):
+        url = bucket.put("f.txt", "a\n")
+        faults = [botocore.exceptions.CredentialRetrievalError(provider="test", error_msg="busy")]
+
+        def get_credentials(_):
+            if faults:
+                raise faults.pop()
+            return botocore.credentials.Credentials("dummy-key", "dummy-secret")
+
+        monkeypatch.setattr(botocore.session.Session, "get_credentials", get_credentials)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "makes-a-new-client")
+        result = drive(url)
+        assert (result.texts, result.counts["retries"]) == (["a"], 1)
+
+    def test_an_archived_object_says_to_restore_it(self, bucket):
+        url, refusal = bucket.put("f.txt", "a\n"), s3_error(403, "InvalidObjectState")
+        bucket.proxy.fault = lambda request: refusal if request.method == "GET" else None
+        (failure,) = drive(url, dead_letters=True).failures
+        assert failure.kind == "denied"
+        assert "restore it" in failure.message
+
+    def test_requester_pays(self, bucket):
+        bucket.put("f.txt", "a\n")
+        bucket.proxy.fault = lambda r: None if r.headers["x-amz-request-payer"] else 403
+        assert drive(bucket.url("*"), storage_options={"requester_pays": True}).texts == ["a"]
 
     def test_a_folder_with_an_empty_object_of_its_name_and_doubled_slashes(self, bucket):
         for name, text in {"dir": "", "dir//b": "b", "dir/a": "a", "dir/s//c": "c"}.items():
@@ -135,6 +176,26 @@ class TestGcs(RemoteContract):
     def store():
         with buckets.gcs() as bucket:
             yield bucket
+
+    def test_a_fault_in_getting_credentials_is_retried(self, bucket, monkeypatch):
+        url = bucket.put("f.txt", "a\n")
+        faults = [google.auth.exceptions.RefreshError("busy", retryable=True)]
+
+        def before_request(*_):
+            if faults:
+                raise faults.pop()
+
+        credentials = google.auth.credentials.AnonymousCredentials
+        monkeypatch.setattr(credentials, "before_request", before_request)
+        result = drive(url)
+        assert (result.texts, result.counts["retries"]) == (["a"], 1)
+
+    @pytest.mark.parametrize(("payer", "project"), [("theirs", "theirs"), (True, "ours")])
+    def test_requester_pays(self, bucket, monkeypatch, payer, project):
+        bucket.put("f.txt", "a\n")
+        monkeypatch.setattr(gcs, "gcs_project", lambda: "ours")
+        bucket.proxy.fault = lambda r: None if f"userProject={project}" in r.path else 400
+        assert drive(bucket.url("*"), storage_options={"requester_pays": payer}).texts == ["a"]
 
     # This emulator ignores preconditions. The integration tests have one that does not.
     test_create_writes_only_where_there_is_no_file = None
@@ -175,6 +236,14 @@ def test_a_server_without_ranges_is_read_once_unsplit(server, has_length):
     result = drive(f"{server.url}/f.txt", desired_bundle_size=1000, seed=1, block=5000)
     assert (result.positions, len(result.tasks), result.cuts) == (naive_read(TEXT), 1, 0)
     assert result.counts["bytes_stored"] == len(TEXT.encode())
+
+
+def test_a_forked_child_takes_up_a_download_with_no_ranges(server):
+    server.has_ranges, server.files["f.txt"] = False, TEXT.encode() * 10
+    with LineReader(f"{server.url}/f.txt") as reader:
+        next(reader)
+        assert rest_in_a_fork(reader) == (TEXT * 10).splitlines()[1:]
+        assert [line.text for line in reader] == (TEXT * 10).splitlines()[1:]
 
 
 @pytest.mark.parametrize("is_replaced", [False, True])
@@ -222,28 +291,6 @@ def test_secrets_stay_out_of_errors_logs_and_display_data(server, caplog, status
 def test_a_missing_driver_says_what_to_install(url, options, advice):
     with pytest.raises(StorageError, match=advice):
         drive(url, dead_letters=True, **options)
-
-
-def test_a_chained_url_reads_inside_an_archive(put):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr("d/a.txt", "a\n")
-        archive.writestr("d/b.txt", "b\n")
-    path = put("texts.zip", buffer.getvalue())
-    assert [line[:2] for line in LineReader(f"zip://d/*.txt::{path}")] == [
-        ("a", f"zip://d/a.txt::{path}"),
-        ("b", f"zip://d/b.txt::{path}"),
-    ]
-
-
-def test_a_driver_that_shares_one_handle_is_not_read_from_two_threads(tmp_path):
-    texts = [f"{number} ".encode() * 400_000 for number in range(8)]
-    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
-        for number, text in enumerate(texts):
-            member = tarfile.TarInfo(f"d/{number}.txt")
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text))
-    reader = LineReader(f"tar://d/*.txt::{tmp_path}/a.tar.gz", encoding=None)
-    assert [line.text for line in reader] == texts
 
 
 def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey(server):

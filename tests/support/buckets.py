@@ -95,7 +95,11 @@ def azure():
             container.upload_blob(name, data, overwrite=True, content_settings=settings)
 
         def append(name, data):
-            container.upload_blob(name, data, blob_type="AppendBlob")
+            blob = container.get_blob_client(name)
+            if not blob.exists():
+                blob.create_append_blob()
+            if data:
+                blob.append_block(data)
 
         options = {"storage_options": {"connection_string": connection(front.url)}}
         yield Bucket(f"az://{NAME}", upload, front, options, append)
