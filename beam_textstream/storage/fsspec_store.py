@@ -117,6 +117,7 @@ class FsspecStore(AppendableStore):
                 super().create(path, data)
 
     def delete(self, path: str) -> None:
+        self.look(path)  # Not every driver's `rm_file` says when a file is gone.
         with self._turn:
             self._fs().rm_file(self._inner(path))
 

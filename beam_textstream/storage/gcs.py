@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import urllib3
 from google.api_core.exceptions import GoogleAPICallError, PreconditionFailed
 from google.auth.exceptions import TransportError
 from google.cloud.storage.retry import DEFAULT_RETRY
@@ -26,6 +27,8 @@ from beam_textstream.storage.store import (
 from beam_textstream.storage.urls import parse
 
 _LISTED_FIELDS = "items(name,size,generation,crc32c,updated),nextPageToken"
+# The library's own rule misses a silent metadata server and, before version 3, a broken body.
+_ALSO_PASSING = (TransportError, urllib3.exceptions.HTTPError)
 
 
 class GcsStore(Store):
@@ -104,8 +107,7 @@ class GcsStore(Store):
     def judge(self, error: Exception) -> Verdict:
         if isinstance(error, GoogleAPICallError) and error.code:
             return judge_status(error.code)
-        # The library's own rule leaves out a metadata server that does not answer.
-        is_passing = isinstance(error, TransportError) or DEFAULT_RETRY._predicate(error)
+        is_passing = isinstance(error, _ALSO_PASSING) or DEFAULT_RETRY._predicate(error)
         return Verdict.PASSING if is_passing else super().judge(error)
 
     def _bucket(self, name: str) -> Any:
