@@ -1,13 +1,20 @@
 """A fast, splittable text reader for Apache Beam that knows where every line came from."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
 from beam_textstream.errors import StorageError, TextStreamError, UnreadableError
 from beam_textstream.find.sources import TextFile
 from beam_textstream.line_reader import LineReader
 from beam_textstream.options import ReadOptions
-from beam_textstream.output.arrow import arrow_schema
-from beam_textstream.pipeline.engine import ReadResult
-from beam_textstream.pipeline.read import ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, ReadFailure
+
+if TYPE_CHECKING:
+    from beam_textstream.output.arrow import arrow_schema
+    from beam_textstream.pipeline.graph import ReadResult
+    from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
 
 __all__ = [
     "BytesLine",
@@ -26,3 +33,25 @@ __all__ = [
     "UnreadableError",
     "arrow_schema",
 ]
+
+# These need Beam or pyarrow, which take seconds to import.
+_ON_FIRST_USE = {
+    "ReadAllFromTextStream": "pipeline.transforms",
+    "ReadFromTextStream": "pipeline.transforms",
+    "ReadResult": "pipeline.graph",
+    "arrow_schema": "output.arrow",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+# Our records get their coders as soon as Beam is there, whichever is imported first.
+wrapt.register_post_import_hook(f"{__name__}.pipeline.coders:register_records", "apache_beam")

@@ -3,7 +3,6 @@
 import threading
 
 from beam_textstream.counters import Counters
-from beam_textstream.find.sources import SourceReader
 from beam_textstream.options import Options
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.store import Settings
@@ -14,7 +13,6 @@ class Context:
 
     def __init__(self, options: Options, slots: threading.Semaphore | None = None) -> None:
         self.options = options
-        self.sources = SourceReader(options)
         self.counters = Counters()
         settings = Settings(options.storage_options, options.io_threads, options.request_timeout)
         self.storage = Storage(settings, options.max_retries, self.counters, slots)

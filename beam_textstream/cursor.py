@@ -1,6 +1,9 @@
 """A position in a stream of bytes, with look-ahead and put-back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Self
+
+from beam_textstream.errors import Fault
 
 
 class Cursor:
@@ -19,29 +22,52 @@ class Cursor:
         self._buffer = b""
         self._base = position  # Where the buffer starts.
         self._used = 0
+        self._fault: Fault | None = None  # What was met where the buffer ends.
+
+    @classmethod
+    def over(cls, chunks: Iterator[bytes], position: int = 0) -> Self:
+        """Returns a cursor that can only go forward, and does not know its size."""
+        return cls(lambda _: next(chunks, b""), _no_random_access, 0, position)
 
     @property
     def position(self) -> int:
         return self._base + self._used
 
     def read(self, limit: int) -> bytes:
+        """Returns between 1 and `limit` bytes, or none at the end."""
         if self._used == len(self._buffer):
-            self._restart(self.position, self._supply(self.position))
+            self.peek(1)
         data = self._buffer[self._used : self._used + limit]
         self._used += len(data)
         return data
 
-    def peek(self, count: int) -> bytes:
+    def fill(self, count: int) -> None:
+        """Gathers `count` bytes if it can. A fault on the way waits until it is reached."""
         available = len(self._buffer) - self._used
-        if available < count:
+        if available < count and self._fault is None:
             chunks = [self._buffer[self._used :]] if available else []
-            while available < count and (chunk := self._supply(self.position + available)):
-                chunks.append(chunk)
-                available += len(chunk)
+            try:
+                while available < count and (chunk := self._supply(self.position + available)):
+                    chunks.append(chunk)
+                    available += len(chunk)
+            except Fault as fault:
+                self._fault = fault
             self._restart(self.position, b"".join(chunks))
+
+    def sample(self, count: int) -> bytes:
+        """Returns the next `count` bytes without moving, or fewer at the end or at a fault."""
+        self.fill(count)
         return self._buffer[self._used : self._used + count]
 
+    def peek(self, count: int) -> bytes:
+        """Like `sample`, but raises a fault that is in the way."""
+        data = self.sample(count)
+        if len(data) < count and self._fault is not None:
+            raise self._fault
+        return data
+
     def take(self, count: int) -> bytes:
+        """Like `peek`, but moves past the bytes."""
         data = self.peek(count)
         self._used += len(data)
         return data
@@ -58,9 +84,15 @@ class Cursor:
             self._used = position - self._base
         else:
             self._restart(position, b"")
+            self._fault = None
 
     def read_at(self, start: int, stop: int) -> bytes:
+        """Reads elsewhere in the file, without moving."""
         return self._read_at(start, stop)
 
     def _restart(self, position: int, buffer: bytes) -> None:
         self._base, self._buffer, self._used = position, buffer, 0
+
+
+def _no_random_access(start: int, stop: int) -> bytes:
+    raise Fault("corrupt", "this data needs to be read out of order; store it as a file of its own")

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
-FailureKind = Literal["decode", "too_long", "missing", "denied", "corrupt", "changed"]
+FailureKind = Literal[
+    "decode", "too_long", "parse", "missing", "denied", "corrupt", "changed", "schema"
+]
+EXCERPT_BYTES = 64 * 1024
 
 
 class TextStreamError(Exception):
@@ -32,12 +35,25 @@ class StorageError(TextStreamError):
 
 
 class Fault(TextStreamError):
-    """What a lower layer knows of a bad file. The reader adds the name and the place."""
+    """A bad record or file, as the stages know it. `output` adds the file's name for the user.
 
-    def __init__(self, kind: FailureKind, reason: str) -> None:
+    It is raised where it stops the reading of a file, and handed on as a value from there.
+    """
+
+    def __init__(
+        self,
+        kind: FailureKind,
+        reason: str,
+        offset: int | None = None,
+        line: int | None = None,
+        data: bytes | None = None,
+    ) -> None:
         super().__init__(kind, reason)
         self.kind = kind
         self.reason = reason
+        self.offset = offset
+        self.line = line
+        self.data = data and data[:EXCERPT_BYTES]
 
     def __str__(self) -> str:
         return self.reason
@@ -48,3 +64,4 @@ class Truncated(Fault):
 
     def __init__(self, reason: str) -> None:
         super().__init__("corrupt", reason)
+        self.args = (reason,)  # What pickling calls this with.

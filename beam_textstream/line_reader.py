@@ -11,16 +11,18 @@ from typing import Any, NamedTuple, Self, Unpack
 
 from beam_textstream.context import Context
 from beam_textstream.errors import FailureKind, Fault, UnreadableError
-from beam_textstream.find.files import match
+from beam_textstream.find.files import File, find_each
 from beam_textstream.find.sources import AnySource, gather
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options, ReadOptions, check_count
-from beam_textstream.output import lines as output
+from beam_textstream.output.failures import error_of
+from beam_textstream.output.form import in_order
+from beam_textstream.output.lines import Lines
 from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
-from beam_textstream.plan.model import File, Part, Position
-from beam_textstream.read.problems import Problem
+from beam_textstream.plan.ranges import FileRange
+from beam_textstream.read.batch import Position
 from beam_textstream.read.reader import Reader
 from beam_textstream.records import Line
 from beam_textstream.redaction import redact, redact_signature
@@ -181,21 +183,23 @@ class LineReader(Iterator[Line]):
         context = Context(self._options)
         entered: deque[_Entered] = deque()
 
-        def parts() -> Iterator[Part]:
+        def parts() -> Iterator[FileRange]:
             for part, (source, number, file) in enumerate(self._files(place, context)):
                 entered.append(_Entered(part, source, number, file))
-                yield _with_kept_survey(file, context) if place and not part else Part(file)
+                yield _with_kept_survey(file, context) if place and not part else FileRange(file)
 
         start = Position(0, place.offset if place else 0)
         reader = Reader(parts(), context, start, place and Mark(place.offset, place.line))
-        with closing(reader.steps()) as steps:
-            for step in steps:
-                while entered[0].part < step.part:
+        with closing(reader.batches()) as batches:
+            for batch in batches:
+                while entered[0].part < batch.start.number:
                     entered.popleft()
-                for run in output.shaped(step.item, self._options, output.lines):
-                    if isinstance(run, Problem):
-                        raise run.to_error()
-                    block, lines = run
+                for block, lines, faults in in_order(batch, Lines(self._options), context):
+                    if block is None:
+                        raise error_of(faults[0], batch.file)
+                    if block.origin:
+                        whole, chosen = block.origin
+                        block = whole.slice(int(chosen[0]), int(chosen[-1]) + 1)
                     countdown = repeat(True, block.records)
                     yield _Run(entered[0], block, compress(lines, countdown), countdown)
 
@@ -203,13 +207,15 @@ class LineReader(Iterator[Line]):
         """Yields this shard's files from `place` on, with their source's index and their own."""
         first_source, number = (place.source, place.file) if place else (0, 0)
         sought = place
-        for source, files in enumerate(match(self._sources[first_source:], context), first_source):
+        for source, files in enumerate(
+            find_each(self._sources[first_source:], context), first_source
+        ):
             for file in files:
                 if sought is not None:
                     if _identity(file)[0] != sought.path:
                         continue
                     if file.fault is not None:
-                        raise Problem.of(file, file.fault).to_error()
+                        raise error_of(file.fault, file)
                     if _identity(file)[1:] != (sought.size, sought.version):
                         raise _refusal(sought, "changed", "has changed")
                     sought = None
@@ -223,7 +229,8 @@ class LineReader(Iterator[Line]):
     def _fingerprint(self) -> dict[str, str]:
         if not self._digests:
             sources = [[source.name(), source.glob, source.overrides] for source in self._sources]
-            options = [getattr(self._options, name) for name in _SHAPING_OPTIONS]
+            values = {**vars(self._options), "separator": self._options.separator or ","}
+            options = [values[name] for name in _SHAPING_OPTIONS]
             self._digests = {
                 "sources": _digest([sources, self._shard]),
                 "options": _digest(options),
@@ -245,11 +252,11 @@ def _refusal(place: _Place, kind: FailureKind, what: str) -> UnreadableError:
     return UnreadableError(f"{redact(place.path)}: {message}", kind, place.path)
 
 
-def _with_kept_survey(file: File, context: Context) -> Part:
+def _with_kept_survey(file: File, context: Context) -> FileRange:
     if context.options.index_dir is None or not file.stat.seekable:
-        return Part(file)
+        return FileRange(file)
     try:
         layout = layout_of(file, context)
     except Fault:
-        return Part(file)  # The reader meets the fault, and says where.
-    return Part(file, layout, points=index.load(file, layout, context) or ())
+        return FileRange(file)  # The reader meets the fault, and says where.
+    return FileRange(file, layout, points=index.load(file, layout, context) or ())

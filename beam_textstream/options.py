@@ -1,12 +1,15 @@
 """The options that every way of reading shares, checked in one place."""
 
 import dataclasses
+import difflib
 import functools
 import os
-from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypedDict
 
-from beam_textstream.compression.detect import CODECS
+from beam_textstream.compression import detect
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
@@ -15,11 +18,13 @@ MIB = 1024 * 1024
 
 Output = Literal["keyed", "text", "rows", "arrow"]
 Errors = Literal["strict", "replace", "ignore", "backslashreplace"]
-Compression = Literal["auto", "gzip", "bz2", "xz", "zstd", "lz4", "deflate"] | None
+Compression = str | None
+Matching = str | bytes | Sequence[str] | Sequence[bytes] | re.Pattern[Any]
+Overrides = tuple[tuple[str, Any], ...]
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keyword arguments of the readers. `Options` has their defaults and meanings."""
+    """The keyword arguments of the readers. docs/reference.md gives their meanings."""
 
     output: Output
     line_numbers: bool
@@ -31,8 +36,19 @@ class ReadOptions(TypedDict, total=False):
     skip_header_lines: int
     keep_header: bool
     quotechar: str | None
-    separator: str
+    separator: str | None
     escapechar: str | bytes | None
+    record_start: str | bytes | re.Pattern[Any] | None
+    matching: Matching | None
+    exclude: str | Sequence[str] | None
+    modified_after: datetime | str | None
+    modified_before: datetime | str | None
+    file_metadata: bool
+    members: str | None
+    bookmark: Any
+    follow: float | None
+    follow_for: float | None
+    settle: float
     compression: Compression
     split_compressed: bool | Literal["auto"]
     allow_empty_match: bool
@@ -45,15 +61,17 @@ class ReadOptions(TypedDict, total=False):
     index_dir: str | os.PathLike[str] | None
 
 
+class Policy(NamedTuple):
+    """What names and first bytes are taken to mean. `textio` passes in Beam's rules."""
+
+    syntax: Literal["glob", "beam"] = "glob"
+    codec_of: Callable[[bytes, str], str | None] = detect.detect
+    judges_text: bool = True  # Whether a file's start can change its dialect, or get it refused.
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """Checked options. docs/reference.md gives the meaning of each public one.
-
-    Attributes:
-        dead_letters: Set by `with_exception_handling`.
-        like_beam: Set by `beam_textstream.textio`: Beam's patterns, compression by suffix, and
-            nothing inferred from a file's first bytes.
-    """
+    """Checked options: those of `ReadOptions`, and two that the entry points set."""
 
     output: Output = "keyed"
     line_numbers: bool = True
@@ -65,8 +83,19 @@ class Options:
     skip_header_lines: int = 0
     keep_header: bool = False
     quotechar: str | None = None
-    separator: str = ","
+    separator: str | None = None
     escapechar: str | bytes | None = None
+    record_start: str | bytes | re.Pattern[Any] | None = None
+    matching: Matching | None = None
+    exclude: str | Sequence[str] | None = None
+    modified_after: datetime | str | None = None
+    modified_before: datetime | str | None = None
+    file_metadata: bool = False
+    members: str | None = None
+    bookmark: Any = None
+    follow: float | None = None
+    follow_for: float | None = None
+    settle: float = 300.0
     compression: Compression = "auto"
     split_compressed: bool | Literal["auto"] = "auto"
     allow_empty_match: bool = False
@@ -79,13 +108,18 @@ class Options:
     index_dir: str | os.PathLike[str] | None = dataclasses.field(default=None, repr=False)
 
     dead_letters: bool = False
-    like_beam: bool = False
+    policy: Policy = Policy()  # noqa: RUF009 - immutable
 
     @classmethod
     def from_user(cls, options: ReadOptions) -> "Options":
-        if unknown := sorted(set(options) - set(ReadOptions.__annotations__)):
-            known = ", ".join(ReadOptions.__annotations__)
-            raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+        known = list(ReadOptions.__annotations__)
+        for name in options:
+            if name not in known:
+                near = difflib.get_close_matches(name, known, n=1)
+                hint = (
+                    f"did you mean {near[0]!r}?" if near else f"the options are {', '.join(known)}"
+                )
+                raise TypeError(f"unknown option {name!r}; {hint}")
         return cls(**options)
 
     def __post_init__(self) -> None:
@@ -99,8 +133,11 @@ class Options:
             check_count(name, getattr(self, name), least)
         for name in ("quotechar", "separator", "escapechar"):
             check_character(name, getattr(self, name))
-        if not self.request_timeout > 0:
-            raise ValueError(f"request_timeout must be above 0, not {self.request_timeout!r}")
+        for name in ("request_timeout", "follow", "follow_for"):
+            if (seconds := getattr(self, name)) is not None and not seconds > 0:
+                raise ValueError(f"{name} must be above 0, not {seconds!r}")
+        if not self.settle >= 0:
+            raise ValueError(f"settle must be at least 0, not {self.settle!r}")
         if self.encoding is not None:
             object.__setattr__(self, "encoding", encodings.canonical_name(self.encoding))
         self._check_combinations()
@@ -109,17 +146,32 @@ class Options:
         if self.delimiter is not None:
             if not self.delimiter:
                 raise ValueError("delimiter must not be empty; leave it out to cut at line ends")
-            if self.universal_newlines or self.quotechar is not None:
-                other = "universal_newlines" if self.universal_newlines else "quotechar"
-                raise ValueError(f"delimiter and {other} both say where lines end; pass only one")
+            if self.quotechar is not None:
+                raise ValueError(
+                    "delimiter and quotechar both say where lines end; pass only one. For what "
+                    f"comes between fields, pass separator={self.delimiter!r}"
+                )
+            if self.universal_newlines:
+                raise ValueError(
+                    "delimiter and universal_newlines both say where lines end; pass only one"
+                )
         if self.encoding is None and self.errors != "strict":
             raise ValueError("errors has no effect with encoding=None; leave it out")
         if self.keep_header and self.output == "text":
             raise ValueError("keep_header needs metadata, which output='text' does not have")
-        self._framer()  # It may refuse.
+        if self.follow_for is not None and self.follow is None:
+            raise ValueError("follow_for needs follow, the seconds between two looks")
+        self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - it may refuse
 
-    def _framer(self) -> Framer:
-        return self.dialect(encodings.with_byte_order(self.encoding)).framer
+    def overridden(self, overrides: Overrides) -> "Options":
+        """Returns the options that hold for a source with some of its own."""
+        if overrides and overrides not in self._variants:
+            self._variants[overrides] = dataclasses.replace(self, **dict(overrides))
+        return self._variants[overrides] if overrides else self
+
+    @functools.cached_property
+    def _variants(self) -> dict[Overrides, "Options"]:
+        return {}
 
     @property
     def numbers_lines(self) -> bool:
@@ -127,21 +179,8 @@ class Options:
 
     def can_start_anywhere(self, framer: Framer) -> bool:
         """Whether plain text can be read from any offset, knowing only the bytes just before it."""
-        return not self.numbers_lines and framer.is_local
-
-    @property
-    def may_survey(self) -> bool:
-        """Whether a file read with just these options could need a survey before it is cut."""
-        cuts_compressed = self.compression is not None and self.split_compressed is not False
-        return cuts_compressed or not self.can_start_anywhere(self._framer())
-
-    @functools.cached_property
-    def ordinary_dialect(self) -> Dialect | None:
-        """The dialect of a plain file with nothing special about it, if that is all it takes."""
-        needs_a_look = self.skip_header_lines or self.quotechar or self.compression in CODECS
-        if needs_a_look or self.encoding not in (None, "utf-8"):
-            return None
-        return self.dialect(self.encoding)
+        # A bookmark keeps line numbers whatever this run's output, as the next may want them.
+        return not self.numbers_lines and self.bookmark is None and framer.is_local
 
     def dialect(self, encoding: str | None) -> Dialect:
         return Dialect(
@@ -149,25 +188,26 @@ class Options:
             delimiter=self.delimiter,
             universal_newlines=self.universal_newlines,
             quotechar=self.quotechar,
-            separator=self.separator,
+            separator=self.separator or ",",
             escapechar=self.escapechar,
+            record_start=None if self.record_start is None else re.compile(self.record_start),
         )
 
 
 _CHOICES: dict[str, tuple[object, ...]] = {
     "output": ("keyed", "text", "rows", "arrow"),
     "errors": ("strict", "replace", "ignore", "backslashreplace"),
-    "compression": ("auto", None, *CODECS),
+    "compression": ("auto", None, *detect.CODECS),
     "split_compressed": ("auto", True, False),
 }
 _NONE = type(None)
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("line_numbers", "universal_newlines", "keep_ends"), (bool,)),
-    **dict.fromkeys(("keep_header", "allow_empty_match"), (bool,)),
-    **dict.fromkeys(("encoding", "quotechar"), (str, _NONE)),
+    **dict.fromkeys(("keep_header", "allow_empty_match", "file_metadata"), (bool,)),
+    **dict.fromkeys(("encoding", "quotechar", "separator", "members"), (str, _NONE)),
     **dict.fromkeys(("delimiter", "escapechar"), (str, bytes, _NONE)),
-    "separator": (str,),
-    "request_timeout": (int, float),
+    **dict.fromkeys(("request_timeout", "settle"), (int, float)),
+    **dict.fromkeys(("follow", "follow_for"), (int, float, _NONE)),
     "storage_options": (Mapping, _NONE),
     "index_dir": (str, os.PathLike, _NONE),
 }

@@ -5,8 +5,6 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Optional
 
-from apache_beam import coders
-
 
 class Line(NamedTuple):
     """One line of a file, with where it came from.
@@ -62,8 +60,8 @@ class ReadFailure(NamedTuple):
     """A line or a file that could not be read.
 
     Attributes:
-        kind: `decode` or `too_long` for one line; `missing`, `denied`, `corrupt` or `changed`
-            for a file.
+        kind: `decode`, `too_long` or `parse` for one record; `missing`, `denied`, `corrupt`,
+            `changed` or `schema` for a file.
         message: The place, the cause and the cure.
         data: The first raw bytes of the line (at most 64 KiB), if there are any.
     """
@@ -92,7 +90,3 @@ def _as_string(value: Any) -> str:
     if isinstance(value, bytes):  # A header read with `encoding=None`.
         return value.decode("utf-8", "backslashreplace")
     return value if isinstance(value, str) else json.dumps(value, default=str)
-
-
-for _row_type in (Line, BytesLine, LineRow, BytesLineRow, ReadFailure):
-    coders.registry.register_row(_row_type)

@@ -8,8 +8,6 @@ differences.
 import dataclasses
 import os
 import sys
-from collections.abc import Iterable
-from itertools import repeat
 from typing import Any
 
 import apache_beam as beam
@@ -18,14 +16,16 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms.display import DisplayDataItem
 
+from beam_textstream.compression import detect
 from beam_textstream.context import Context
-from beam_textstream.find.files import match
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
-from beam_textstream.lazy import Lazy
-from beam_textstream.options import MIB, Compression, Options
-from beam_textstream.output import lines as output
-from beam_textstream.pipeline import engine
-from beam_textstream.plan.model import Batch
+from beam_textstream.framing.blocks import Block
+from beam_textstream.options import MIB, Compression, Options, Policy
+from beam_textstream.output.form import Converted
+from beam_textstream.output.lines import keyed
+from beam_textstream.pipeline import graph
+from beam_textstream.read.batch import Batch
 from beam_textstream.redaction import redact
 
 __all__ = [
@@ -49,29 +49,38 @@ _MATCH_ARGUMENTS = (
     *("interval", "has_deduplication", "start_timestamp", "stop_timestamp"),
     *("match_updated_files", "apply_windowing"),
 )
+_SUFFIXES = (".bz2", ".deflate", ".gz", ".lzma", ".xz", ".zst", ".zstd")
+
+
+def _beams_codec(head: bytes, name: str) -> str | None:
+    if name.lower().endswith(_SUFFIXES):
+        return detect.codec_for_suffix(name)
+    # Beam's GCS reader inflates an object that has `Content-Encoding: gzip`, whatever its name.
+    is_transcoded = name.startswith("gs://") and detect.codec_for_signature(head) == "gzip"
+    return "gzip" if is_transcoded else None
 
 
 @dataclasses.dataclass(frozen=True)
 class _Records:
-    """Makes a batch into what Beam's reader would emit."""
+    """The form in which Beam's reader emits."""
 
     coder: coders.Coder
     with_filename: bool
+    keep_ends: bool
 
-    def __call__(self, batch: Batch, options: Options) -> Iterable[Any]:
-        records = output.texts(batch, options)
-        if options.encoding is None and type(self.coder) is not coders.BytesCoder:
-            records = list(map(self.coder.decode, records))
-        if self.with_filename:
-            return Lazy(lambda: zip(repeat(batch.file.path), records))
-        return records
-
-    def elements(self) -> engine.Elements:
+    @property
+    def element_type(self) -> Any:
         try:
             hint = self.coder.to_type_hint()
         except NotImplementedError:
             hint = Any
-        return engine.Elements(self, beam.typehints.KV[str, hint] if self.with_filename else hint)
+        return beam.typehints.KV[str, hint] if self.with_filename else hint
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        records = block.texts(self.keep_ends)
+        if block.dialect.encoding is None and type(self.coder) is not coders.BytesCoder:
+            records = list(map(self.coder.decode, records))
+        return Converted(block, keyed(batch.file.path, records) if self.with_filename else records)
 
 
 def _options(
@@ -97,7 +106,7 @@ def _options(
     if escapechar is not None and not (isinstance(escapechar, bytes) and len(escapechar) == 1):
         raise ValueError(f"escapechar must be bytes of size 1, not {escapechar!r}")
     return Options(
-        like_beam=True,
+        policy=Policy("beam", _beams_codec, judges_text=False),
         output="text",
         encoding="utf-8" if type(coder) is coders.StrUtf8Coder else None,
         delimiter=delimiter,
@@ -137,7 +146,7 @@ class ReadFromText(beam.PTransform):
         if isinstance(file_pattern, str) and file_pattern and not os.path.dirname(file_pattern):
             file_pattern = os.path.join(".", file_pattern)
         self._source = Source(file_pattern)
-        self._records = _Records(coder, self._with_filename)
+        self._records = _Records(coder, self._with_filename, not strip_trailing_newlines)
         self._options = _options(
             bundle_size=max(min_bundle_size, 64 * MIB),
             compression_type=compression_type,
@@ -151,8 +160,7 @@ class ReadFromText(beam.PTransform):
             self._validate()
 
     def expand(self, begin: Any) -> Any:
-        elements = self._records.elements()
-        return engine.read(begin, self._options, elements, given=[self._source]).good
+        return graph.read(begin, self._options, self._records, given=[self._source]).good
 
     def display_data(self) -> dict[str, Any]:
         return {
@@ -161,8 +169,7 @@ class ReadFromText(beam.PTransform):
         }
 
     def _validate(self) -> None:
-        files = next(match([self._source], Context(self._options)))
-        first = next(files, None)
+        first = next(find([self._source], Context(self._options)), None)
         name = redact(self._source.name())
         if first is None:
             raise OSError(f"No files found based on the file pattern {name}")
@@ -197,7 +204,7 @@ class ReadAllFromText(beam.PTransform):
     ) -> None:
         # In Beam `validate` checks only files that have just been matched, so it changes nothing.
         super().__init__(**kwargs)
-        self._records = _Records(coder, with_filename)
+        self._records = _Records(coder, with_filename, not strip_trailing_newlines)
         self._options = _options(
             bundle_size=max(min_bundle_size, desired_bundle_size),
             compression_type=compression_type,
@@ -209,7 +216,7 @@ class ReadAllFromText(beam.PTransform):
         )
 
     def expand(self, sources: Any) -> Any:
-        return engine.read(sources, self._options, self._records.elements()).good
+        return graph.read(sources, self._options, self._records).good
 
 
 class ReadAllFromTextContinuously(ReadAllFromText):
@@ -225,4 +232,4 @@ class ReadAllFromTextContinuously(ReadAllFromText):
 
         matches = begin | MatchContinuously(self._file_pattern, **self._matching)
         # As in Beam, no shuffle: on some runners it would hold the lines until matching stops.
-        return engine.read(matches, self._options, self._records.elements(), shuffles=False).good
+        return graph.read(matches, self._options, self._records, shuffles=False).good

@@ -1,12 +1,26 @@
 """The transforms as Beam YAML sees them. docs/reference.md shows how to register them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, Optional
 
 import apache_beam as beam
 
 from beam_textstream.find.sources import TextFile
-from beam_textstream.pipeline.read import ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream.records import ReadFailure
+
+
+class FailureRow(NamedTuple):
+    """A `ReadFailure` that any sink can take: `data` is in base64."""
+
+    key: str
+    path: str
+    offset: Optional[int]  # noqa: UP045 - Beam reads these
+    line_number: Optional[int]  # noqa: UP045
+    kind: str
+    message: str
+    data: Optional[str]  # noqa: UP045
+    metadata: Mapping[str, str]
 
 
 @beam.ptransform_fn
@@ -44,4 +58,8 @@ def _apply(
     if set(error_handling) != {"output"}:
         raise ValueError(f"error_handling takes only `output`, not {sorted(error_handling)}")
     good, bad = source | read.with_exception_handling()
-    return {"good": good, error_handling["output"]: bad}
+    return {"good": good, error_handling["output"]: bad | "AsRows" >> beam.Map(_as_row)}
+
+
+def _as_row(failure: ReadFailure) -> FailureRow:
+    return FailureRow(**failure.to_dict())

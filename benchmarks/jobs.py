@@ -13,7 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
 from beam_textstream.context import Context
-from beam_textstream.find.files import match
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import planning, survey
@@ -138,8 +138,9 @@ def dask_lines(path):
 
 def arrow_alone(path):
     """Our Arrow path with no Beam around it."""
-    from beam_textstream.output.arrow import record_batches
     from beam_textstream.plan.model import Part
+
+    from beam_textstream.output.arrow import record_batches
 
     def work():
         context = Context(Options(output="arrow"))
@@ -173,7 +174,7 @@ def gets_alone(urls):
 def stages(path, **options):
     """Surveys and then reads every range, with no Beam, and times the survey."""
     context = Context(Options(output="text", **options))
-    file = next(next(match([Source(path)], context)))
+    file = next(find([Source(path)], context))
     began = time.perf_counter()
     plan = planning.plan(file, 0, context)
     pieces = list(plan.pieces())

@@ -9,13 +9,12 @@ import threading
 import time
 
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
+from beam_textstream.pipeline.expand import ExpandFn
 
 from beam_textstream import ReadFromTextStream
 from beam_textstream.options import Options
 from beam_textstream.output.lines import keyed_lines
-from beam_textstream.pipeline.expand import ExpandFn
-from beam_textstream.pipeline.splittable import ReadBlocksFn
-from beam_textstream.pipeline.spread import keyed
+from beam_textstream.pipeline.read import ReadBlocksFn
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
 from tests.support import harness
@@ -67,7 +66,7 @@ def run(path, count, is_dynamic):
         reader, expander = ReadBlocksFn(Setup(options)), ExpandFn(options, keyed_lines)
         task, tracker = scheduler.next_work(None)
         while task:
-            for portion in reader.process(keyed(task), tracker):
+            for portion in reader.process(task, tracker):
                 for _, line in expander.process(portion):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.

@@ -8,6 +8,7 @@ from beam_textstream.cli import commands
 from beam_textstream.cli.arguments import build_parser, read_options
 from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
+from beam_textstream.find.sources import gather
 from beam_textstream.options import Options
 
 _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
@@ -19,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         context = Context(Options.from_user(read_options(arguments)))
         given = [sys.stdin.buffer if name == "-" else name for name in arguments.sources]
-        sources = list(context.sources.flatten(given))
+        sources = gather(given, context.options)
         try:
             if arguments.command == "index":
                 commands.build_index(sources, context, out)

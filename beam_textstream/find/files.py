@@ -3,17 +3,58 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find import listing
+from beam_textstream.find.news import Continuation
 from beam_textstream.find.sources import Source, is_path
-from beam_textstream.plan.model import File
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat
 
 
-def match(sources: Iterable[Source], context: Context) -> Iterator[Iterator[File]]:
+class File(NamedTuple):
+    """One version of a file, as one source matched it."""
+
+    stat: Stat
+    source: Source
+    timestamp: Any = None  # That of the element which named it.
+    fault: Fault | None = None  # Why it is already known to be unreadable.
+    continuation: Continuation | None = None  # Set if only what is new is read.
+
+    @property
+    def path(self) -> str:
+        """The name as text. Bytes of a local name that are not UTF-8 become escapes."""
+        path = self.stat.path
+        if path.isascii():
+            return path
+        return path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+    @property
+    def key(self) -> str:
+        return self.path if self.source.key is None else self.source.key
+
+    @property
+    def is_growing(self) -> bool:
+        """Whether its writer may yet finish a last record that has no end."""
+        return self.continuation is not None and self.continuation.is_growing
+
+    @property
+    def unread_bytes(self) -> int:
+        """About how many stored bytes there are to read."""
+        size = self.stat.size
+        if self.continuation is None or self.continuation.known.end > size:  # It is compressed.
+            return size
+        return size - self.continuation.known.end
+
+
+def find(sources: Iterable[Source], context: Context) -> Iterator[File]:
+    """Yields the files of all sources, in order."""
+    return chain.from_iterable(find_each(sources, context))
+
+
+def find_each(sources: Iterable[Source], context: Context) -> Iterator[Iterator[File]]:
     """Yields the files of each source in turn, with the first requests of later ones under way.
 
     What cannot be matched comes out as a `File` with a `fault`.
@@ -38,9 +79,10 @@ def _files(source: Source, context: Context) -> Iterator[File]:
         return
     source = source._replace(path=path)
     options = context.options
-    syntax: listing.Syntax = "beam" if options.like_beam else "glob"
     is_empty = True
-    matches = listing.find(context.storage, path, syntax if source.glob else "literal")
+    matches = listing.find(
+        context.storage, path, options.policy.syntax if source.glob else "literal"
+    )
     for found in matches if is_path(path) else ():
         is_empty = False
         if isinstance(found, Stat):

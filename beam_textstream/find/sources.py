@@ -1,15 +1,9 @@
 """Everything that can name files, brought to one form."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, NamedTuple, TypeAlias
-
-from apache_beam.io.fileio import ReadableFile
-from apache_beam.io.filesystem import FileMetadata
-from apache_beam.options.value_provider import ValueProvider
-from apache_beam.pvalue import Row
+from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from beam_textstream.framing import encodings
 from beam_textstream.options import MIB, Options, check_character, check_count, check_type
@@ -17,6 +11,29 @@ from beam_textstream.redaction import redact
 
 # Open files travel in the job graph, which Dataflow limits to 10 MB after encoding.
 MAX_INLINE_BYTES = 4 * MIB
+
+
+# Beam's types are known by their shape, so that naming a file does not import Beam.
+@runtime_checkable
+class ValueProvider(Protocol):
+    def is_accessible(self) -> bool: ...
+
+    def get(self) -> Any: ...
+
+
+@runtime_checkable
+class FileMetadata(Protocol):
+    path: str
+    size_in_bytes: int
+    last_updated_in_seconds: float
+
+
+@runtime_checkable
+class ReadableFile(Protocol):
+    metadata: FileMetadata
+
+    def read_utf8(self) -> str: ...
+
 
 Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | ValueProvider
 OneFile: TypeAlias = Name | FileMetadata | ReadableFile | IO[str] | IO[bytes]
@@ -84,18 +101,12 @@ class Source(NamedTuple):
 
 
 class SourceReader:
-    """Turns what users pass into `Source`s, and says which options hold for each."""
+    """Turns what users pass into `Source`s."""
 
     def __init__(self, options: Options, inline_limit: int | None = None) -> None:
         self._options = options
         self._inline_room = inline_limit
         self._open_files = 0
-        self._overridden = functools.cache(
-            lambda overrides: dataclasses.replace(options, **dict(overrides))
-        )
-
-    def options_for(self, source: Source) -> Options:
-        return self._overridden(source.overrides) if source.overrides else self._options
 
     def flatten(self, given: Any) -> Iterator[Source]:
         """Open files are read here, from where they stand, and left open."""
@@ -132,7 +143,7 @@ class SourceReader:
         )
 
     def _checked(self, source: Source) -> Source:
-        options = self.options_for(source)
+        options = self._options.overridden(source.overrides)
         if options.keep_header:
             name = redact(str(source.path))
             # A `TextFile` may say outright that it has no header, among others that do.
@@ -143,14 +154,14 @@ class SourceReader:
         return source
 
     def _from_one_file(self, file: Any) -> Source:
+        if isinstance(file, str | bytes | os.PathLike):
+            return Source(os.fsdecode(file))
         if isinstance(file, ValueProvider):
             return Source(file)
         if isinstance(file, ReadableFile):  # Its `read` is not a file's: it never runs out.
             file = file.metadata
         if isinstance(file, FileMetadata):
             return Source(file.path, glob=False)
-        if isinstance(file, str | bytes | os.PathLike):
-            return Source(os.fsdecode(file))
         return self._from_open_file(file)
 
     def _from_open_file(self, file: Any) -> Source:
@@ -195,14 +206,14 @@ def _as_text_file(row: Any) -> TextFile | None:
 
 def _is_record(given: object) -> bool:
     """Whether an iterable's items are fields or bytes, rather than sources."""
-    return isinstance(given, Mapping | bytearray | Row) or hasattr(given, "_fields")
+    return isinstance(given, Mapping | bytearray) or hasattr(given, "_asdict")
 
 
 def gather(given: AnySource, options: Options, inline_limit: int | None = None) -> list[Source]:
     """Returns the sources of a reader that is being built, refusing what is plainly a mistake."""
-    reader = SourceReader(options, inline_limit)
-    sources = list(reader.flatten(given))
-    if options.keep_header and not any(reader.options_for(s).skip_header_lines for s in sources):
+    sources = list(SourceReader(options, inline_limit).flatten(given))
+    skips = (options.overridden(source.overrides).skip_header_lines for source in sources)
+    if options.keep_header and not any(skips):
         raise ValueError("keep_header needs skip_header_lines above 0")
     if not sources and not options.allow_empty_match:
         raise ValueError("source is empty; name some files, or pass allow_empty_match=True")

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from beam_textstream.errors import FailureKind, Fault
 from beam_textstream.framing import encodings
+from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Bounds
 from beam_textstream.lazy import Lazy
 
+# The most that is framed at one time. Each block costs as much as a few hundred lines do.
+BLOCK_BYTES = 1024 * 1024
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
 # Lines made this few at a time are still in the processor's cache when they are used.
@@ -26,6 +30,9 @@ class Block:
     """Whole records as they lie in the decompressed file.
 
     A last record that has no delimiter is always a block of its own, with `lines` at 0.
+
+    A block that `select` made has gaps, so `end` and `next_line` mean nothing for it, and it can
+    be cut down only by `select`.
     """
 
     dialect: Dialect
@@ -36,6 +43,8 @@ class Block:
     lines: int  # Numbered lines that end in the block.
     # Not an argument, so that `replace` does not carry it over to other data.
     known_bounds: Bounds | None = dataclasses.field(default=None, init=False, compare=False)
+    # The block that this was selected from, and which of its records it has.
+    origin: "tuple[Block, Indexes] | None" = None
 
     @property
     def end(self) -> int:
@@ -52,16 +61,51 @@ class Block:
 
     def slice(self, first: int, stop: int) -> "Block":
         """Returns the records from `first` up to `stop`, of which there must be at least one."""
-        bounds = self.bounds()
-        start, lines_before = int(bounds.starts[first]), int(bounds.lines[first])
-        return Block(
+        starts, stops, ends, lines = self.bounds()
+        start, lines_before = int(starts[first]), int(lines[first])
+        block = Block(
             self.dialect,
-            self.data[start : bounds.ends[stop - 1]],
+            self.data[start : ends[stop - 1]],
             self.offset + start,
             None if self.line is None else self.line + lines_before,
             stop - first,
-            int(bounds.lines[stop]) - lines_before,
+            int(lines[stop]) - lines_before,
         )
+        edges = (edge[first:stop] - start for edge in (starts, stops, ends))
+        block.known_bounds = Bounds._make([*edges, lines[first : stop + 1] - lines_before])
+        return block
+
+    def select(self, indexes: Indexes) -> "Block | None":
+        """Returns some of the records, in rising order, laid end to end. Each keeps its place."""
+        if len(indexes) in (0, self.records):
+            return self if len(indexes) else None
+        starts, stops, ends, lines = self.bounds()
+        starts, stops, ends = starts[indexes], stops[indexes], ends[indexes]
+        gaps = np.flatnonzero(starts[1:] != ends[:-1])
+        runs = map(
+            slice, starts[np.append(0, gaps + 1)].tolist(), ends[np.append(gaps, -1)].tolist()
+        )
+        data = b"".join(map(memoryview(self.data).__getitem__, runs))
+        new_ends = np.cumsum(ends - starts)
+        new_lines = np.append(0, np.cumsum(lines[indexes + 1] - lines[indexes]))
+        whole, chosen = self.origin or (self, None)
+        block = Block(self.dialect, data, self.offset, self.line, len(indexes), int(new_lines[-1]))
+        block.origin = whole, indexes if chosen is None else chosen[indexes]
+        shift = new_ends - ends
+        block.known_bounds = Bounds(starts + shift, stops + shift, new_ends, new_lines)
+        return block
+
+    def without(self, indexes: Iterable[int]) -> "Block | None":
+        return self.select(np.delete(np.arange(self.records), list(indexes)))
+
+    def fault(self, index: int, kind: FailureKind, reason: str, keep_ends: bool = False) -> Fault:
+        """Returns a fault that has the place and the bytes of one record."""
+        if self.origin is not None:
+            return self.origin[0].fault(int(self.origin[1][index]), kind, reason, keep_ends)
+        starts, stops, ends, lines = self.bounds()
+        line = None if self.line is None else self.line + int(lines[index])
+        data = self.data[starts[index] : (ends if keep_ends else stops)[index]]
+        return Fault(kind, reason, self.offset + int(starts[index]), line, data)
 
     def before(self, offset: int) -> "Block":
         """Returns the records that start before `offset`, which must include the first."""
@@ -80,18 +124,26 @@ class Block:
         if first < self.records:
             yield self.slice(first, self.records), False
 
+    def offset_array(self) -> Indexes:
+        whole, chosen = self.origin or (self, slice(None))
+        return whole.bounds().starts[chosen].astype(np.int64, copy=False) + whole.offset
+
+    def line_array(self) -> Indexes | None:
+        whole, chosen = self.origin or (self, slice(-1))
+        if whole.line is None:
+            return None
+        return whole.bounds().lines[chosen].astype(np.int64, copy=False) + whole.line
+
     def offsets(self) -> Iterable[int]:
-        if self.records == 1:
-            return [self.offset]
-        return (self.bounds().starts.astype(np.int64, copy=False) + self.offset).data
+        is_alone = self.records == 1 and self.origin is None
+        return [self.offset] if is_alone else self.offset_array().data
 
     def line_numbers(self) -> Iterable[int | None]:
-        if self.line is None:
-            return [None] * self.records
-        if self.lines == self.records or self.records == 1:
+        is_dense = self.origin is None and self.records in (1, self.lines)
+        if self.line is not None and is_dense:
             return range(self.line, self.line + self.records)
-        numbers: list[int] = (self.bounds().lines[:-1] + self.line).tolist()
-        return numbers
+        numbers = self.line_array()
+        return [None] * self.records if numbers is None else numbers.data
 
     def texts(self, keep_ends: bool = False, errors: str = "strict") -> Iterable[Any]:
         """Returns each record as `str`, or as `bytes` if there is no encoding.

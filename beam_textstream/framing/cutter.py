@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beam_textstream.errors import EXCERPT_BYTES, Fault, Truncated
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.dialect import Dialect
 
-EXCERPT_BYTES = 64 * 1024
+_OPEN_QUOTE = "a quote that opens in this record is never closed; mend it, or check quotechar"
 
 
 class Mark(NamedTuple):
@@ -30,24 +31,10 @@ class Mark(NamedTuple):
         return self.offset if self.state is None else self.offset + 1
 
 
-class Overlong(NamedTuple):
-    """A record over the limit, which was dropped."""
-
-    offset: int
-    line: int | None
-    excerpt: bytes
-
-
-class Unfinished(NamedTuple):
-    """The record in which the stream stopped."""
-
-    offset: int
-    line: int | None
-    excerpt: bytes | None
-
-
 class Cutter:
     """Takes the bytes from `mark` on, and emits the records from `start` on.
+
+    A record over the limit is dropped, and a `too_long` fault is emitted in its place.
 
     Attributes:
         fed: The offset of the next byte that it takes.
@@ -68,7 +55,12 @@ class Cutter:
         self._line = mark.line
         self._inner_lines = 0
         self._held: list[bytes] | None = [] if mark.offset >= start else None
-        self.overlong: Overlong | None = None
+        self.overlong: Fault | None = None
+
+    @property
+    def is_in_record(self) -> bool:
+        """Whether a record that is to be emitted has begun, and not ended."""
+        return self.overlong is not None or (self._held is not None and self.fed > self._offset)
 
     @property
     def frontier(self) -> int:
@@ -76,7 +68,7 @@ class Cutter:
         is_wanted = self._held is not None or self.overlong is not None
         return self._offset if is_wanted else self.fed - self._framer.longest_end
 
-    def feed(self, chunk: bytes, final: bool = False) -> Iterator[Block | Overlong]:
+    def feed(self, chunk: bytes, final: bool = False) -> Iterator[Block | Fault]:
         if self._held is None:
             chunk = self._drop(chunk, final)
             if self._held is None:
@@ -107,33 +99,37 @@ class Cutter:
             self._held.append(chunk)
             self._inner_lines += tally.lines
         if self._is_overlong():
-            self.overlong = Overlong(self._offset, self._line, self._excerpt())
+            self.overlong = self._too_long(self._offset, self._line, self._excerpt())
             self._held = None
 
-    def finish(self) -> Iterator[Block | Overlong | Unfinished]:
-        """Ends the stream. The last item is `Unfinished` if a quote was left open."""
+    def finish(self) -> Iterator[Block | Fault]:
+        """Ends the stream. Raises `Truncated` if a quote was left open."""
         if self.fed == self._offset:
             return
         yield from self.feed(b"", final=True)
-        if self.overlong is not None:
-            overlong, self.overlong = self.overlong, None
-            yield Unfinished(*overlong) if self._framer.is_inside_quotes(self._state) else overlong
-        elif self._held is None or self.fed == self._offset:
+        if not self.is_in_record:
             return
-        elif self._framer.is_inside_quotes(self._state):
-            yield self.unfinished()
+        overlong, self.overlong = self.overlong, None
+        if self._framer.is_inside_quotes(self._state):
+            fault = Truncated(_OPEN_QUOTE)
+            fault.offset, fault.line = self._offset, self._line
+            fault.data = overlong.data if overlong else self._excerpt()
+            raise fault
+        if overlong is not None:
+            yield overlong
         else:
-            data = b"".join(self._held)
+            data = b"".join(self._held or ())
             yield from self._within_limit(
                 Block(self._dialect, data, self._offset, self._line, records=1, lines=0)
             )
 
-    def unfinished(self) -> Unfinished:
-        """Says where the records that were not accounted for begin."""
+    def locate(self, fault: Fault) -> None:
+        """Notes in a fault that ended the stream where the records not accounted for begin."""
         if self._is_overlong():
-            line = None if self._line is None else self._line + self._inner_lines
-            return Unfinished(self.fed, line, None)
-        return Unfinished(self._offset, self._line, self._excerpt() or None)
+            fault.offset = self.fed
+            fault.line = None if self._line is None else self._line + self._inner_lines
+        else:
+            fault.offset, fault.line, fault.data = self._offset, self._line, self._excerpt() or None
 
     def _drop(self, chunk: bytes, final: bool) -> bytes:
         """Scans past unwanted records, and returns what is left of the chunk."""
@@ -159,13 +155,20 @@ class Cutter:
     def _is_overlong(self) -> bool:
         return self.fed - self._offset > self._limit + self._framer.longest_end
 
+    def _too_long(self, offset: int, line: int | None, data: bytes) -> Fault:
+        check = "for a quote that is not closed" if self._dialect.quotechar else "the delimiter"
+        reason = (
+            f"the line is longer than max_line_bytes={self._limit}; raise that, or check {check}"
+        )
+        return Fault("too_long", reason, offset, line, data[: self._excerpt_bytes])
+
     def _excerpt(self) -> bytes:
         excerpt = bytearray()
         for chunk in self._held or ():
             excerpt += chunk[: self._excerpt_bytes - len(excerpt)]
         return bytes(excerpt)
 
-    def _within_limit(self, block: Block) -> Iterator[Block | Overlong]:
+    def _within_limit(self, block: Block) -> Iterator[Block | Fault]:
         if len(block.data) <= self._limit:
             yield block
             return
@@ -173,6 +176,6 @@ class Cutter:
         overlong = np.flatnonzero(bounds.stops - bounds.starts > self._limit).tolist()
         for part, is_overlong in block.partition(overlong):
             if is_overlong:
-                yield Overlong(part.offset, part.line, part.data[: self._excerpt_bytes])
+                yield self._too_long(part.offset, part.line, part.data)
             else:
                 yield part

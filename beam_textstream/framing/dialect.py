@@ -1,7 +1,8 @@
 """How one file's records are written, and the framer that follows from it."""
 
 import functools
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
 
 from beam_textstream.framing import encodings
 from beam_textstream.framing.alphabets import Alphabet, DoubleByteAlphabet, alphabet_for
@@ -20,6 +21,7 @@ class Dialect(NamedTuple):
     quotechar: str | None = None
     separator: str = ","
     escapechar: str | bytes | None = None
+    record_start: re.Pattern[Any] | None = None
 
     @property
     def framer(self) -> Framer:
@@ -89,6 +91,7 @@ def _framer_for(dialect: Dialect) -> Framer:
     if len(set(specials)) < len(specials):
         raise ValueError("quotechar, separator and escapechar must differ, and not be CR or LF")
     if dialect.takes_any_newline:
+        is_unicode = (dialect.encoding or "utf-8").startswith("utf")
         return NewlineFramer(
             alphabet,
             line_feed=line_feed,
@@ -96,6 +99,7 @@ def _framer_for(dialect: Dialect) -> Framer:
             separator=between,
             quote=quote,
             escape=escape,
+            byte_order_mark=alphabet.units(dialect.encode("\ufeff")).tolist() if is_unicode else [],
         )
     delimiter = [unit("newline", dialect.newline)]
     return _delimiter_framer(alphabet, delimiter, escape)(

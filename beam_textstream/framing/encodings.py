@@ -67,7 +67,7 @@ def byte_order_mark(head: bytes) -> tuple[str, int] | None:
 
 def choose_encoding(head: bytes, declared: str | None) -> tuple[str | None, int]:
     """Returns the encoding to read a file with, and how many bytes of mark to drop."""
-    if declared in _UNICODE and (marked := byte_order_mark(head)):
+    if declared is not None and (marked := byte_order_mark(head)):
         return marked
     if declared in ("utf-16", "utf-32") and guess_wide_encoding(head) == f"{declared}-be":
         return f"{declared}-be", 0
@@ -94,3 +94,15 @@ def guess_wide_encoding(head: bytes) -> str | None:
         if blanks > 1 and blanks >= 0.8 * sum(map(head.count, b" \r\n")):
             return name
     return None
+
+
+def explain(error: UnicodeDecodeError, encoding: str) -> str:
+    """Says which byte of a line is not in the encoding, and what to do."""
+    cure = "errors='replace'"
+    if unit_width(encoding) == 1:
+        other = "cp1252" if encoding == "utf-8" else "utf-8"
+        cure = f"encoding={other!r} or whichever the file is in, or {cure}"
+    return (
+        f"byte 0x{error.object[error.start]:02X} is not {encoding.upper()} "
+        f"(byte {error.start + 1} of the line); try {cure}"
+    )

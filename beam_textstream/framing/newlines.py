@@ -1,12 +1,14 @@
 """Records that end in LF, CRLF or CR, except where Python's `csv` reads on.
 
 That is inside a quoted field and after an escape. A quote opens a field only at the field's
-start: anywhere else it is data.
+start: anywhere else it is data. Unlike `csv`, it may follow a byte-order mark, which is what
+joining files leaves there.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_textstream.framing.alphabets import (
     Alphabet,
@@ -18,6 +20,7 @@ from beam_textstream.framing.alphabets import (
 from beam_textstream.framing.framer import Framer, Scan
 
 _NOWHERE: Indexes = np.empty(0, np.intp)
+_NO_FIELD = -2
 
 
 class _Quoting(NamedTuple):
@@ -40,6 +43,7 @@ class NewlineFramer(Framer):
         separator: int | None,
         quote: int | None,
         escape: int | None,
+        byte_order_mark: list[int],
     ) -> None:
         super().__init__(alphabet)
         self._line_feed = line_feed
@@ -47,6 +51,7 @@ class NewlineFramer(Framer):
         self._separator = separator
         self._quote = quote
         self._escape = escape
+        self._mark_prefixes = [byte_order_mark[: n + 1] for n in range(len(byte_order_mark))]
         self._ordinary = min({*range(6)} - {line_feed, carriage_return, separator, quote, escape})
         self.longest_end = 3 * alphabet.width
 
@@ -55,6 +60,7 @@ class NewlineFramer(Framer):
             states.append([escape])
         if quote is not None:
             states += [[quote, *state] for state in states] + [[self._ordinary], [quote, quote]]
+            states += self._mark_prefixes
         states += [[*state, carriage_return] for state in states]
         listable = not isinstance(alphabet, DoubleByteAlphabet)
         self.states = tuple(map(alphabet.spell, states)) if listable else None
@@ -88,7 +94,7 @@ class NewlineFramer(Framer):
         return Scan(last_units - is_pair, last_units + 1, breaks, state)
 
     def _state_after(self, units: Units, quoting: _Quoting) -> list[int]:
-        last_escaped = quoting.escaped[-2:].tolist()
+        last_escaped = quoting.escaped[-4:].tolist()
         state = [self._escape] if self._escape is not None and len(units) in last_escaped else []
         if self._quote is None or not len(units):
             return state
@@ -96,12 +102,32 @@ class NewlineFramer(Framer):
             return [self._quote, *state]
         if quoting.just_closed:
             return [self._quote, self._quote]
-        starts_field = self._ends_field(units[-1:])[0] and len(units) - 1 not in last_escaped
-        return state if state or starts_field else [self._ordinary]
+        if state:
+            return state
+        end = np.array([len(units)])
+        for lead in ([], *self._mark_prefixes):
+            if len(self._follow_field_start(units, end, lead)):
+                return [self._ordinary] if len(units) - len(lead) - 1 in last_escaped else [*lead]
+        return [self._ordinary]
 
-    def _ends_field(self, units: Units) -> Units:
-        ends: Units = (units == self._line_feed) | (units == self._carriage_return)
-        return ends if self._separator is None else ends | (units == self._separator)
+    def _follow_field_start(self, units: Units, places: Indexes, lead: list[int]) -> Indexes:
+        """Returns the places that have only `lead` between them and a separator or a line end."""
+        for distance, unit in enumerate(reversed(lead), 1):
+            places = places[
+                (places >= distance) & (units[np.maximum(places - distance, 0)] == unit)
+            ]
+        before = units[places - len(lead) - 1]
+        is_end: NDArray[np.bool_] = (before == self._line_feed) | (before == self._carriage_return)
+        is_end |= (before == self._separator) | (places == len(lead))
+        return places[is_end]
+
+    def _field_ends_before(self, units: Units, quotes: Indexes) -> Indexes:
+        """For each quote that could open a field, where the last field ended. Else `_NO_FIELD`."""
+        ends = np.full(len(quotes), _NO_FIELD)
+        for lead in ([], *self._mark_prefixes[-1:]):
+            found = self._follow_field_start(units, quotes, lead)
+            ends[np.searchsorted(quotes, found)] = found - len(lead) - 1
+        return ends
 
     def _quoting(self, units: Units) -> _Quoting:
         if self._escape is not None and (units == self._escape).any():
@@ -115,7 +141,7 @@ class NewlineFramer(Framer):
         firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
         runs = quotes[firsts]
         is_odd = np.diff(firsts, append=len(quotes)) % 2 == 1
-        could_open = self._ends_field(units[runs - 1]) | (runs == 0)
+        could_open = self._field_ends_before(units, runs) != _NO_FIELD
         flips = np.cumsum(is_odd & could_open)
         flips_at_last_close = np.maximum.accumulate(np.where(is_odd & ~could_open, flips, 0))
         inside_after = (flips - flips_at_last_close) % 2 == 1
@@ -134,13 +160,13 @@ class NewlineFramer(Framer):
             special |= units == self._quote
         positions = np.flatnonzero(special)
         is_quote = units[positions] != self._escape
-        could_open = self._ends_field(units[positions - 1]) | (positions == 0)
+        field_ends = self._field_ends_before(units, positions)
 
         toggles: list[int] = []
         escaped = [-2]
         closed = -2
-        for at, quote, opens in zip(
-            positions.tolist(), is_quote.tolist(), could_open.tolist(), strict=True
+        for at, quote, field_end in zip(
+            positions.tolist(), is_quote.tolist(), field_ends.tolist(), strict=True
         ):
             if at == escaped[-1]:
                 continue
@@ -150,7 +176,7 @@ class NewlineFramer(Framer):
             elif len(toggles) % 2:
                 toggles.append(at)
                 closed = at
-            elif closed == at - 1 or (opens and escaped[-1] != at - 1):
+            elif closed == at - 1 or field_end not in (_NO_FIELD, escaped[-1]):
                 toggles.append(at)
         return _Quoting(
             np.array(toggles, np.intp), np.array(escaped[1:], np.intp), closed == len(units) - 1

@@ -21,7 +21,9 @@ _CONTAINERS = {
     rb"Obj\x01": "an Avro file",
 }
 _ANY_CONTAINER = re.compile(b"|".join(b"(%s)" % each for each in _CONTAINERS), re.DOTALL)
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
+# Excel's way to state the separator, which some programs quote like any other field.
+SEPARATOR_LINE = re.compile(r"""(["']?)sep=(.)\1[\r\n]""", re.IGNORECASE)
 _SAMPLE_RECORDS = 20
 
 
@@ -36,32 +38,28 @@ def check_encoding(head: bytes, dialect: Dialect) -> None:
     encoding, delimiter = dialect.encoding, dialect.delimiter
     if encoding is None or (delimiter is not None and not any(dialect.encode(delimiter))):
         return
-    if encodings.unit_width(encoding) == 1:
-        marked = encodings.byte_order_mark(head)
-        guess = marked[0] if marked and marked[0] != "utf-8" else None
-        guess = guess or encodings.guess_wide_encoding(head)
-    elif 0 not in head and head.count(b"\n") > 1 and len(head) >= 64 and _is_utf8(head):
+    guess = encodings.guess_wide_encoding(head)
+    if encodings.unit_width(encoding) > 1 and _is_lines_of_utf8(head):
         guess = "utf-8"
-    else:
-        guess = encodings.guess_wide_encoding(head)
     if guess and guess != encoding:
         reason = f"this looks like {guess.upper()}, not {encoding.upper()}"
         raise Fault("corrupt", f"{reason}; try encoding={guess!r}")
 
 
-def _is_utf8(head: bytes) -> bool:
-    return "\ufffd" not in head.decode("utf-8", "replace")[:-1]
+def _is_lines_of_utf8(head: bytes) -> bool:
+    has_lines = 0 not in head and head.count(b"\n") > 1 and len(head) >= 64
+    return has_lines and "\ufffd" not in head.decode("utf-8", "replace")[:-1]
 
 
 def check_separator(body: bytes, dialect: Dialect, is_whole: bool, least_fields: int) -> None:
     """A wrong separator hides the start of quoted fields, and so cuts records in two."""
     text = body.decode(dialect.encoding or "latin-1", "replace")
-    if text.startswith("sep=") and text[5:6] in ("\r", "\n"):
-        used = [text[4]] if text[4] != dialect.separator else []
+    if stated := SEPARATOR_LINE.match(text):
+        used = [stated[2]] if stated[2] != dialect.separator else []
     else:
         used = [
             other
-            for other in _SEPARATORS
+            for other in SEPARATORS
             if other != dialect.separator
             and _plainly_uses(other, text, dialect, is_whole, least_fields)
         ]

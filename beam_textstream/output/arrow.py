@@ -1,4 +1,4 @@
-"""Turns batches into Arrow record batches, straight from the block's buffers."""
+"""Lines as Arrow record batches, straight from the block's buffers."""
 
 import dataclasses
 import functools
@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.framer import Bounds
 from beam_textstream.options import Options
-from beam_textstream.output.lines import has_offsets, texts
-from beam_textstream.plan.model import Batch
+from beam_textstream.output.form import Converted
+from beam_textstream.output.lines import has_offsets
+from beam_textstream.read.batch import Batch
 from beam_textstream.records import portable_metadata
 
 _STORED_ONCE = pa.dictionary(pa.int32(), pa.string())
@@ -38,48 +38,48 @@ _SCHEMAS = [
 ]
 
 
-def record_batches(batch: Batch, options: Options) -> list[pa.RecordBatch]:
-    block, count = batch.block, batch.block.records
-    bounds = block.bounds()
-    first_offset = block.offset if has_offsets(batch, options) else None
-    offsets = _shifted(bounds.starts, first_offset)
-    numbers = _shifted(bounds.lines[:-1], block.line if options.line_numbers else None)
-    zeros = np.zeros(count, np.int32)
-    columns = [
-        _lookup(zeros, batch.file.key),
-        _text_column(batch, bounds, options),
-        _lookup(zeros, batch.file.path),
-        offsets,
-        numbers,
-        _metadata_column(portable_metadata(batch.metadata), count),
-    ]
-    return [pa.RecordBatch.from_arrays(columns, schema=arrow_schema(options.encoding))]
+@dataclasses.dataclass(frozen=True)
+class ArrowLines:
+    options: Options
+    element_type = pa.RecordBatch
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        options, count = self.options, block.records
+        zeros = np.zeros(count, np.int32)
+        columns = [
+            _lookup(zeros, batch.file.key),
+            _text_column(block, options),
+            _lookup(zeros, batch.file.path),
+            int_column(block.offset_array() if has_offsets(batch, options) else None, count),
+            int_column(block.line_array() if options.line_numbers else None, count),
+            _metadata_column(portable_metadata(batch.metadata), count),
+        ]
+        schema = arrow_schema(options.encoding)
+        return Converted(block, [pa.RecordBatch.from_arrays(columns, schema=schema)])
 
 
-def _shifted(numbers: Indexes, base: int | None) -> pa.Array:
-    if base is None:
-        return pa.nulls(len(numbers), pa.int64())
-    return _array(pa.int64(), numbers.astype(np.int64, copy=False) + base)
+def int_column(numbers: Indexes | None, count: int) -> pa.Array:
+    return pa.nulls(count, pa.int64()) if numbers is None else _array(pa.int64(), numbers)
 
 
-def _text_column(batch: Batch, bounds: Bounds, options: Options) -> pa.Array:
-    block, encoding = batch.block, batch.block.dialect.encoding
+def _text_column(block: Block, options: Options) -> pa.Array:
+    encoding, in_utf8 = block.dialect.encoding, block
     if encoding is None:
-        return _take_texts(pa.binary(), block, bounds, options)
+        return _take_texts(pa.binary(), block, options)
     try:
         if encoding != "utf-8":
-            block, bounds = _transcoded(block)
+            in_utf8 = _transcoded(block)
         elif not block.data.isascii():
             block.data.decode()
         # Valid text is cut inside a character only by a delimiter that is not text itself.
-        if isinstance(block.dialect.delimiter, bytes):
-            block.dialect.delimiter.decode()
-        return _take_texts(pa.string(), block, bounds, options)
+        if isinstance(in_utf8.dialect.delimiter, bytes):
+            in_utf8.dialect.delimiter.decode()
+        return _take_texts(pa.string(), in_utf8, options)
     except ValueError:  # Bad bytes, or marks that UTF-8 cannot frame. The slow way knows which.
-        return pa.array(list(texts(batch, options)), pa.string())
+        return pa.array(list(block.texts(options.keep_ends, options.errors)), pa.string())
 
 
-def _transcoded(block: Block) -> tuple[Block, Bounds]:
+def _transcoded(block: Block) -> Block:
     dialect, encoding = block.dialect, str(block.dialect.encoding)
     delimiter, escapechar = (
         mark and dialect.encode(mark).decode(encoding)
@@ -90,15 +90,14 @@ def _transcoded(block: Block) -> tuple[Block, Bounds]:
         dialect=dialect._replace(encoding="utf-8", delimiter=delimiter, escapechar=escapechar),
         data=block.data.decode(encoding).encode(),
     )
-    bounds = block.bounds()
-    if len(bounds.starts) != block.records:
+    if len(block.bounds().starts) != block.records:
         raise ValueError("the records are not the same in UTF-8")
-    return block, bounds
+    return block
 
 
-def _take_texts(kind: pa.DataType, block: Block, bounds: Bounds, options: Options) -> pa.Array:
+def _take_texts(kind: pa.DataType, block: Block, options: Options) -> pa.Array:
     """Views the block as texts and delimiters in turn, and takes the texts."""
-    count = len(bounds.starts)
+    bounds, count = block.bounds(), block.records
     edges = np.empty(2 * count + 1, np.int32)
     edges[0:-1:2] = bounds.starts
     edges[1::2] = bounds.ends if options.keep_ends else bounds.stops

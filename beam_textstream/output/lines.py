@@ -1,23 +1,16 @@
-"""Turns batches into the elements that users see, with no Python-level work per line."""
+"""Records as text, alone or with their places, with no Python-level work per line."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat, starmap
-from typing import Any, TypeVar
+from typing import Any
 
 from beam_textstream.framing.blocks import Block
 from beam_textstream.lazy import Lazy
 from beam_textstream.options import Options
-from beam_textstream.plan.model import Batch
-from beam_textstream.read.problems import Problem, undecodable
+from beam_textstream.output.form import Converted
+from beam_textstream.read.batch import Batch
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, portable_metadata
-
-_T = TypeVar("_T")
-
-Shape = Callable[[Batch, Options], Iterable[Any]]
-"""Makes a batch into elements, which can be iterated over more than once.
-
-It raises UnicodeDecodeError at once, and not while they are iterated over.
-"""
 
 # Skips the Python-level `__new__` that a NamedTuple has.
 _new: Callable[..., Any] = tuple.__new__
@@ -26,27 +19,54 @@ _new: Callable[..., Any] = tuple.__new__
 _RECORDS_AT_ONCE = 256
 
 
-def texts(batch: Batch, options: Options) -> Iterable[Any]:
-    return batch.block.texts(options.keep_ends, options.errors)
+@dataclasses.dataclass(frozen=True)
+class Texts:
+    options: Options
+
+    @property
+    def element_type(self) -> Any:
+        return bytes if self.options.encoding is None else str
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        return Converted(block, block.texts(self.options.keep_ends, self.options.errors))
 
 
-def lines(batch: Batch, options: Options) -> Iterable[Line]:
-    columns = (texts(batch, options), repeat(batch.file.path), *_positions(batch, options))
-    return _records(line_type(options), *columns, repeat(batch.metadata))
+class Lines(Texts):
+    @property
+    def element_type(self) -> Any:
+        return BytesLine if self.options.encoding is None else Line
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        columns = (*_columns(block, batch, self.options), repeat(batch.metadata))
+        return Converted(block, named_tuples(self.element_type, *columns))
 
 
-def keyed_lines(batch: Batch, options: Options) -> Iterable[tuple[str, Line]]:
-    values = lines(batch, options)
-    return Lazy(lambda: zip(repeat(batch.file.key), values))
+class KeyedLines(Texts):
+    @property
+    def element_type(self) -> Any:
+        return tuple[str, Lines(self.options).element_type]  # type: ignore[misc]
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        lines = Lines(self.options).convert(block, batch).elements
+        return Converted(block, keyed(batch.file.key, lines))
 
 
-def rows(batch: Batch, options: Options) -> Iterable[LineRow]:
-    columns = (texts(batch, options), repeat(batch.file.path), *_positions(batch, options))
-    metadata = portable_metadata(batch.metadata)
-    return _records(row_type(options), repeat(batch.file.key), *columns, repeat(metadata))
+class LineRows(Texts):
+    @property
+    def element_type(self) -> Any:
+        return BytesLineRow if self.options.encoding is None else LineRow
+
+    def convert(self, block: Block, batch: Batch) -> Converted:
+        key, metadata = repeat(batch.file.key), repeat(portable_metadata(batch.metadata))
+        columns = (key, *_columns(block, batch, self.options), metadata)
+        return Converted(block, named_tuples(self.element_type, *columns))
 
 
-def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
+def keyed(key: str, values: Iterable[Any]) -> Iterable[tuple[str, Any]]:
+    return Lazy(lambda: zip(repeat(key), values))
+
+
+def named_tuples(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
     def iterate() -> Iterator[Any]:
         # `map` would build a tuple of arguments for each call, where `zip` reuses one.
         arguments = zip(repeat(record_type), zip(*columns, strict=False))
@@ -56,46 +76,15 @@ def _records(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
     return Lazy(iterate)
 
 
-def line_type(options: Options) -> type:
-    return BytesLine if options.encoding is None else Line
-
-
-def row_type(options: Options) -> type:
-    return BytesLineRow if options.encoding is None else LineRow
-
-
 def has_offsets(batch: Batch, options: Options) -> bool:
     return options.line_numbers or batch.layout.codec is None
 
 
-def shaped(
-    item: Batch | Problem, options: Options, shape: Callable[[Batch, Options], _T]
-) -> list[tuple[Block, _T] | Problem]:
-    """Returns each run of good records with its elements, and a problem for each bad record."""
-    if isinstance(item, Problem):
-        return [item]
-    block, encoding = item.block, item.block.dialect.encoding
-    try:
-        return [(block, shape(item, options))]
-    except UnicodeDecodeError:
-        if encoding is None:  # A coder of the user's raised it.
-            raise
-
-    errors = {}
-    for index, record in enumerate(block.raw_records(options.keep_ends)):
-        try:
-            record.decode(encoding)
-        except UnicodeDecodeError as error:
-            errors[index] = error
-    errors_in_order = iter(errors.values())
-    return [
-        undecodable(item, run, next(errors_in_order))
-        if is_bad
-        else (run, shape(item._replace(block=run), options))
-        for run, is_bad in block.partition(errors)
-    ]
-
-
-def _positions(batch: Batch, options: Options) -> tuple[Iterable[Any], Iterable[Any]]:
-    offsets = batch.block.offsets() if has_offsets(batch, options) else repeat(None)
-    return offsets, batch.block.line_numbers() if options.line_numbers else repeat(None)
+def _columns(block: Block, batch: Batch, options: Options) -> tuple[Iterable[Any], ...]:
+    """The text, path, offset and line number of each record."""
+    return (
+        block.texts(options.keep_ends, options.errors),
+        repeat(batch.file.path),
+        block.offsets() if has_offsets(batch, options) else repeat(None),
+        block.line_numbers() if options.line_numbers else repeat(None),
+    )

@@ -1,101 +1,108 @@
-"""The public transforms."""
+"""The splittable DoFn. It claims and emits batches: every output of one is costly in Beam."""
 
-import copy
-import dataclasses
-from typing import Any, Self, Unpack
+from collections.abc import Generator
+from contextlib import closing
+from time import monotonic
+from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.display import DisplayDataItem
-from apache_beam.transforms.error_handling import ErrorHandler
 
-from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, Source, gather
-from beam_textstream.options import Options, ReadOptions
-from beam_textstream.pipeline import engine
-from beam_textstream.pipeline.engine import Elements
-from beam_textstream.redaction import redact
+from beam_textstream.framing.blocks import BLOCK_BYTES, Block
+from beam_textstream.pipeline.claiming import Claimed, claim, in_runs
+from beam_textstream.pipeline.restriction import Stretch, StretchCoder, Task
+from beam_textstream.pipeline.tracker import Claim, StretchTracker
+from beam_textstream.pipeline.worker import StageFn
+from beam_textstream.read.batch import Batch
+from beam_textstream.read.reader import Reader
 
-_SOURCES_SHOWN = 3
-
-
-class _ReadTransform(beam.PTransform):
-    def __init__(self, options: ReadOptions) -> None:
-        super().__init__()
-        self._options = Options.from_user(options)
-        self._error_handler: ErrorHandler | None = None
-
-    def with_exception_handling(self, error_handler: ErrorHandler | None = None) -> Self:
-        """Returns a transform that emits a `ReadFailure` for each bad line or file.
-
-        It gives `(lines, failures)`, also as `.good` and `.bad`. With an `error_handler` the
-        failures go there and it gives only the lines, as Beam's own transforms do. A store that
-        is out of order still fails the bundle, so that the runner tries again.
-        """
-        handling = copy.copy(self)
-        handling._options = dataclasses.replace(self._options, dead_letters=True)
-        handling._error_handler = error_handler
-        return handling
-
-    def display_data(self) -> dict[str, Any]:
-        defaults = Options()
-        shown = {
-            name: value if isinstance(value, str | int | float) else repr(value)
-            for name in ReadOptions.__annotations__
-            if (value := getattr(self._options, name)) != getattr(defaults, name)
-            or name in ("output", "encoding", "compression")
-        }
-        if "index_dir" in shown:
-            shown["index_dir"] = redact(str(self._options.index_dir))
-        shown.pop("storage_options", None)
-        return shown
-
-    def _read(self, upstream: Any, given: list[Source] | None = None) -> Any:
-        elements = Elements.of(self._options)
-        result = engine.read(upstream, self._options, elements, given=given)
-        if self._error_handler is not None:
-            self._error_handler.add_error_pcollection(result.bad)
-        elif self._options.dead_letters:
-            return result
-        return result.good
+# What is claimed cannot be rebalanced, so blocks are sized to keep the next steps this busy.
+_BLOCK_SECONDS = 0.1
+FIRST_BLOCK_BYTES = 4 * 1024
+_SMALLEST_BLOCK_BYTES = 256
 
 
-class ReadFromTextStream(_ReadTransform):
-    """Reads text files as `(key, Line)` pairs, or in the form that `output` asks for.
+class _StretchProvider(beam.RestrictionProvider):
+    def initial_restriction(self, element: Task) -> Stretch:
+        return element.whole()
 
-    Example::
+    def create_tracker(self, restriction: Stretch) -> StretchTracker:
+        return StretchTracker(restriction)
 
-        lines = pipeline | ReadFromTextStream("gs://logs/2026/**/*.gz")
+    def restriction_size(self, element: Task, restriction: Stretch) -> int:
+        return restriction.size
 
-    Args:
-        source: A path, URL, pattern or folder (`str`, `bytes`, `PathLike` or `ValueProvider`),
-            a `TextFile`, a `FileMetadata`, an open file, or any iterable of these. Names are
-            matched on the workers. Open files are read now, and travel in the pipeline.
-        **options: See `ReadOptions`, and docs/reference.md for what each means.
+    def restriction_coder(self) -> StretchCoder:
+        return StretchCoder()
+
+
+class _ReadFn(StageFn):
+    _batches: Generator[Batch, None, None] | None = None
+
+    def _read(self, task: Task, tracker: Any) -> Generator[Claimed, None, None]:
+        tracker.try_claim(task)
+        stretch = tracker.current_restriction()
+        reader = Reader(
+            task.ranges[stretch.start.number :],
+            self._context,
+            stretch.start,
+            stretch.resume,
+            stop=lambda: tracker.current_restriction().stop,
+        )
+        is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
+        if is_paced:
+            reader.block_bytes = FIRST_BLOCK_BYTES
+        counted = stretch.start.ranges_begun
+        self._batches = reader.batches()
+        try:
+            with closing(self._batches) as batches:
+                for run in in_runs(batches, reader, self._context.storage):
+                    if not (ours := claim(tracker, run)):
+                        break
+                    counted = self._count_files(task, counted, ours[-1].start.number + 1)
+                    began = monotonic()
+                    yield Claimed(ours)
+                    if is_paced and isinstance(ours[-1].content, Block):
+                        reader.block_bytes = _paced(ours, monotonic() - began)
+        finally:
+            self._batches = None
+        tracker.try_claim(Claim(None))
+        self._count_files(task, counted, tracker.current_restriction().stop.ranges_begun)
+
+    def _count_files(self, task: Task, first: int, stop: int) -> int:
+        """Counts only claimed files: one that was just read ahead may yet go to another worker."""
+        ranges = task.ranges[first:stop]
+        if files := sum(not each.start and each.file.fault is None for each in ranges):
+            self._context.counters.add("files", files)
+        self._report()
+        return stop
+
+    def teardown(self) -> None:
+        if self._batches is not None:
+            self._batches.close()
+
+
+class ReadBlocksFn(_ReadFn):
+    """Emits one element for each claim.
+
+    It takes no `WindowParam` and never defers: with either, runners lose or repeat output.
     """
 
-    def __init__(self, source: AnySource, **options: Unpack[ReadOptions]) -> None:
-        super().__init__(options)
-        self._sources = gather(source, self._options, MAX_INLINE_BYTES)
-
-    def expand(self, begin: Any) -> Any:
-        return self._read(begin, self._sources)
-
-    def display_data(self) -> dict[str, Any]:
-        names = [redact(str(source.path)) for source in self._sources[:_SOURCES_SHOWN]]
-        if len(self._sources) > _SOURCES_SHOWN:
-            names.append(f"and {len(self._sources) - _SOURCES_SHOWN} more")
-        source = DisplayDataItem(", ".join(names), label="Source")
-        return {"source": source, **super().display_data()}
+    def process(
+        self,
+        task: Any,
+        tracker: Any = beam.DoFn.RestrictionParam(_StretchProvider()),  # noqa: B008
+    ) -> Any:
+        yield from self._read(task, tracker)
 
 
-class ReadAllFromTextStream(_ReadTransform):
-    """`ReadFromTextStream` over a PCollection of sources, bounded or not.
+class ReadWholeTasksFn(_ReadFn):
+    """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
-    An element may also be a row with a `path` field, and optionally `key` and `metadata`. Lines
-    keep the timestamp and the window of the element that named their file.
-    """
+    def process(self, task: Any) -> Any:
+        yield from self._read(task, StretchTracker(task.whole()))
 
-    def __init__(self, **options: Unpack[ReadOptions]) -> None:
-        super().__init__(options)
 
-    def expand(self, sources: Any) -> Any:
-        return self._read(sources)
+def _paced(batches: list[Batch], seconds: float) -> int:
+    size = sum(len(batch.content.data or b"") for batch in batches)
+    wanted = size * _BLOCK_SECONDS / max(seconds, 1e-6)
+    return int(max(_SMALLEST_BLOCK_BYTES, min(wanted, BLOCK_BYTES)))

@@ -11,34 +11,35 @@ from typing import Any
 from apache_beam import coders
 
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.plan.model import Part, Position
+from beam_textstream.plan.ranges import FileRange
+from beam_textstream.read.batch import Position
 
 
 class Task:
     """One range of a big file, or a pack of small files laid end to end.
 
-    The parts are kept pickled. Beam encodes an element at every step, if only to sample its
+    The ranges are kept pickled. Beam encodes an element at every step, if only to sample its
     size, and doing that anew for a pack of thousands would cost more than reading it. They are
     compressed too, as names repeat themselves and a shuffle holds every one.
     """
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._pickled = zlib.compress(pickle.dumps(tuple(parts), pickle.HIGHEST_PROTOCOL), 1)
-        self._count = len(parts)
-        self._size = sum(part.size for part in parts)
+    def __init__(self, ranges: Sequence[FileRange]) -> None:
+        self._pickled = zlib.compress(pickle.dumps(tuple(ranges), pickle.HIGHEST_PROTOCOL), 1)
+        self._count = len(ranges)
+        self._size = sum(range_.size for range_ in ranges)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.startswith("_")}
 
     @functools.cached_property
-    def parts(self) -> tuple[Part, ...]:
-        parts: tuple[Part, ...] = pickle.loads(zlib.decompress(self._pickled))
-        return parts
+    def ranges(self) -> tuple[FileRange, ...]:
+        ranges: tuple[FileRange, ...] = pickle.loads(zlib.decompress(self._pickled))
+        return ranges
 
     @functools.cached_property
     def edges(self) -> list[int]:
-        """The work before each part, in bytes, and then the work in all."""
-        return list(accumulate((part.size for part in self.parts), initial=0))
+        """The work before each range, in bytes, and then the work in all."""
+        return list(accumulate((range_.size for range_ in self.ranges), initial=0))
 
     def whole(self) -> "Stretch":
         return Stretch(Position(0), Position(self._count), 0, self._size)
@@ -51,14 +52,14 @@ class Stretch:
     Attributes:
         work_before: The task's work before `start`, in bytes; `work_to_stop` likewise. Inside a
             compressed file these are estimates, which steer splits and never decide a line.
-        bookmark: A record start at or before `start`, in the same file, to count on from.
+        resume: A record start at or before `start`, in the same file, to count on from.
     """
 
     start: Position
     stop: Position
     work_before: int
     work_to_stop: int
-    bookmark: Mark | None = None
+    resume: Mark | None = None
 
     @property
     def size(self) -> int:
@@ -71,17 +72,17 @@ class StretchCoder(coders.Coder):
     )
 
     def encode(self, value: Stretch) -> bytes:
-        bookmark = (None, None) if value.bookmark is None else value.bookmark[:2]
-        fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *bookmark)
+        resume = (None, None) if value.resume is None else value.resume[:2]
+        fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *resume)
         encoded: bytes = self._FIELDS.encode(fields)
         return encoded
 
     def decode(self, encoded: bytes) -> Stretch:
         fields = self._FIELDS.decode(encoded)
         work_before, work_to_stop, offset, line = fields[4:]
-        bookmark = None if offset is None else Mark(offset, line)
+        resume = None if offset is None else Mark(offset, line)
         start, stop = Position(*fields[0:2]), Position(*fields[2:4])
-        return Stretch(start, stop, work_before, work_to_stop, bookmark)
+        return Stretch(start, stop, work_before, work_to_stop, resume)
 
     def is_deterministic(self) -> bool:
         return True

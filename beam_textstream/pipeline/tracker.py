@@ -15,8 +15,8 @@ from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
 
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.pipeline.restriction import Stretch, Task
-from beam_textstream.plan.model import Layout, Part, Position
-from beam_textstream.read.approach import last_point_index
+from beam_textstream.plan.ranges import FileRange, Layout, last_point_index
+from beam_textstream.read.batch import Position
 
 # A split is refused if its residual would decode and discard over this many times its own bytes.
 _MOST_DISCARDED = 3
@@ -29,7 +29,7 @@ class Claim(NamedTuple):
     """
 
     end: Position | None
-    bookmark: Mark | None = None
+    resume: Mark | None = None
     layout: Layout | None = None
     stored: int = 0
 
@@ -40,11 +40,11 @@ _NOTHING_KNOWN = Claim(None)
 class StretchTracker(RestrictionTracker):
     def __init__(self, stretch: Stretch) -> None:
         self._stretch = stretch
-        self._parts: Sequence[Part] = ()
+        self._ranges: Sequence[FileRange] = ()
         self._edges: Sequence[int] = ()
         self._done = stretch.start
         self._work_done = stretch.work_before
-        self._latest = Claim(stretch.start, stretch.bookmark)
+        self._latest = Claim(stretch.start, stretch.resume)
 
     def current_restriction(self) -> Stretch:
         return self._stretch
@@ -55,7 +55,7 @@ class StretchTracker(RestrictionTracker):
     def try_claim(self, position: Task | Claim) -> bool:
         """Beam builds a tracker without the element, so the first call brings the task."""
         if isinstance(position, Task):
-            self._parts, self._edges = position.parts, position.edges
+            self._ranges, self._edges = position.ranges, position.edges
             return True
         stop = self._stretch.stop
         end = stop if position.end is None else position.end
@@ -63,13 +63,13 @@ class StretchTracker(RestrictionTracker):
             raise ValueError(f"cannot claim up to {end}: {self._done} is already claimed")
         if end > stop:
             return False
-        if position.bookmark is None and end.part == self._done.part:
-            position = position._replace(bookmark=self._latest.bookmark)
+        if position.resume is None and end.number == self._done.number:
+            position = position._replace(resume=self._latest.resume)
         self._latest, self._done = position, end
         if end < stop and end.offset:
             length = self._known_length()
             if length is not None and end.offset >= length:
-                self._done = Position(end.part + 1)
+                self._done = Position(end.number + 1)
         if not self._done.offset:
             self._latest = _NOTHING_KNOWN
         self._work_done = self._work_at_done()
@@ -77,7 +77,7 @@ class StretchTracker(RestrictionTracker):
 
     def check_done(self) -> None:
         # BundleBasedDirectRunner asks before it has run a line of `process`, and never after.
-        if self._parts and self._done < self._stretch.stop:
+        if self._ranges and self._done < self._stretch.stop:
             raise ValueError(f"{self._stretch} is claimed only up to {self._done}")
 
     def current_progress(self) -> RestrictionProgress:
@@ -89,7 +89,7 @@ class StretchTracker(RestrictionTracker):
 
     def try_split(self, fraction_of_remainder: float) -> tuple[Stretch, Stretch] | None:
         stretch, is_checkpoint = self._stretch, fraction_of_remainder <= 0
-        if not self._parts or self._done >= stretch.stop or fraction_of_remainder >= 1:
+        if not self._ranges or self._done >= stretch.stop or fraction_of_remainder >= 1:
             return None
         # With no progress made, a slow open would be checkpointed for ever.
         if is_checkpoint and self._done == stretch.start:
@@ -100,45 +100,45 @@ class StretchTracker(RestrictionTracker):
             return None
         cut, work = found
         work = max(self._work_done, min(work, stretch.work_to_stop))
-        bookmark = self._latest.bookmark if cut.offset else None
+        resume = self._latest.resume if cut.offset else None
         self._stretch = dataclasses.replace(stretch, stop=cut, work_to_stop=work)
-        return self._stretch, Stretch(cut, stretch.stop, work, stretch.work_to_stop, bookmark)
+        return self._stretch, Stretch(cut, stretch.stop, work, stretch.work_to_stop, resume)
 
     @property
-    def _part(self) -> Part:
-        return self._parts[self._done.part]
+    def _range(self) -> FileRange:
+        return self._ranges[self._done.number]
 
     @property
     def _layout(self) -> Layout | None:
-        return self._latest.layout or self._part.layout
+        return self._latest.layout or self._range.layout
 
     def _known_length(self) -> int | None:
-        """The offset at which the current part ends, unless only decoding it would tell."""
-        part, layout = self._part, self._layout
-        if part.stop is not None:
-            return part.stop
-        is_plain = layout is not None and layout.codec is None and part.file.stat.seekable
-        return part.file.stat.size if is_plain else None
+        """The offset at which the current range ends, unless only decoding it would tell."""
+        range_, layout = self._range, self._layout
+        if range_.stop is not None:
+            return range_.stop
+        is_plain = layout is not None and layout.codec is None and range_.file.stat.seekable
+        return range_.file.stat.size if is_plain else None
 
     def _work_at_done(self) -> int:
         if self._done >= self._stretch.stop:
             return self._stretch.work_to_stop
-        work = self._edges[self._done.part]
+        work = self._edges[self._done.number]
         if self._done.offset:
-            part, length = self._part, self._known_length()
+            range_, length = self._range, self._known_length()
             if length is None:
-                share = self._latest.stored / max(part.file.stat.size, self._latest.stored, 1)
+                share = self._latest.stored / max(range_.file.stat.size, self._latest.stored, 1)
             else:
-                share = (self._done.offset - part.start) / (length - part.start)
-            work += int(share * part.size)
+                share = (self._done.offset - range_.start) / (length - range_.start)
+            work += int(share * range_.size)
         return max(self._work_done, min(work, self._stretch.work_to_stop - 1))
 
     def _cut_between(self, target: float) -> tuple[Position, int] | None:
-        """Returns the edge between two parts that is nearest to `target`."""
+        """Returns the edge between two ranges that is nearest to `target`."""
         stretch, edges = self._stretch, self._edges
         is_on_edge = not self._done.offset and self._done > stretch.start
-        first = self._done.part + (not is_on_edge)
-        last = stretch.stop.part - (not stretch.stop.offset)
+        first = self._done.number + (not is_on_edge)
+        last = stretch.stop.number - (not stretch.stop.offset)
         if first > last:
             return None
         number = bisect_left(edges, target, first, last)
@@ -147,28 +147,35 @@ class StretchTracker(RestrictionTracker):
         return Position(number), edges[number]
 
     def _cut_inside(self, target: float, is_checkpoint: bool) -> tuple[Position, int] | None:
-        """Returns a cut in the current part, if `target` is in it and a cut there pays."""
-        stretch, number, part, layout = self._stretch, self._done.part, self._part, self._layout
+        """Returns a cut in the current range, if `target` is in it and a cut there pays."""
+        stretch, number, range_, layout = (
+            self._stretch,
+            self._done.number,
+            self._range,
+            self._layout,
+        )
         work_left = min(self._edges[number + 1], stretch.work_to_stop) - self._work_done
-        if layout is None or not part.file.stat.seekable or target > self._work_done + work_left:
+        if layout is None or not range_.file.stat.seekable or target > self._work_done + work_left:
             return None
-        here = max(self._done.offset, part.start)
-        began = max(stretch.start.offset if stretch.start.part == number else 0, part.start)
-        end = stretch.stop.offset if stretch.stop.part == number else self._known_length()
-        likely_end = end or here * part.file.stat.size // max(self._latest.stored, 1)
+        here = max(self._done.offset, range_.start)
+        began = max(stretch.start.offset if stretch.start.number == number else 0, range_.start)
+        end = stretch.stop.offset if stretch.stop.number == number else self._known_length()
+        likely_end = end or here * range_.file.stat.size // max(self._latest.stored, 1)
         share = (target - self._work_done) / max(work_left, 1)
         least = max(here, began + 1)
         offset = max(least, here + int(share * (likely_end - here)))
 
         if layout.codec is not None:
-            entries = [p.mark.first_owned for p in part.points]
+            entries = [p.mark.first_owned for p in range_.points]
             entries = [entry for entry in entries if least <= entry < likely_end]
             if entries and not is_checkpoint:
                 offset = min(entries, key=lambda entry: abs(entry - offset))
             else:
                 # Unless progress pays for what was discarded, repeated cuts cost quadratic time.
-                has_paid = offset - began >= _discarded(part, began)
-                is_worthwhile = _discarded(part, offset) <= _MOST_DISCARDED * (likely_end - offset)
+                has_paid = offset - began >= _discarded(range_, began)
+                is_worthwhile = _discarded(range_, offset) <= _MOST_DISCARDED * (
+                    likely_end - offset
+                )
                 if not (has_paid and (is_checkpoint or is_worthwhile)):
                     return None
         if end is not None and offset >= end:
@@ -177,7 +184,7 @@ class StretchTracker(RestrictionTracker):
         return Position(number, offset), self._work_done + work
 
 
-def _discarded(part: Part, start: int) -> int:
-    """How much a reader of a compressed part must decode to get to `start`."""
-    index = last_point_index(part.points, start)
-    return start - (part.points[index].mark.first_owned if index >= 0 else 0)
+def _discarded(range_: FileRange, start: int) -> int:
+    """How much a reader of a compressed range must decode to get to `start`."""
+    index = last_point_index(range_.points, start)
+    return start - (range_.points[index].mark.first_owned if index >= 0 else 0)

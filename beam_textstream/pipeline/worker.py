@@ -36,8 +36,8 @@ class Setup:
     id: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
 
-class StorageFn(beam.DoFn):
-    """A DoFn that uses storage.
+class StageFn(beam.DoFn):
+    """A DoFn that runs one of the stages.
 
     `process` is hinted to return `Any`, as Beam is slow to look into an iterator's hint.
     """

@@ -10,8 +10,9 @@ from typing import Any
 from beam_textstream.compression.codec import Entry
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
+from beam_textstream.find.files import File
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.plan.model import AccessPoint, File, Layout
+from beam_textstream.plan.ranges import AccessPoint, Layout
 from beam_textstream.redaction import redact
 from beam_textstream.storage.registry import scheme_of
 
@@ -62,7 +63,7 @@ def load(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...
 
 def save(file: File, layout: Layout, points: tuple[AccessPoint, ...], context: Context) -> None:
     path = _entry_path(file, layout, context)
-    if path is not None:
+    if path is not None and not points[0].mark.offset:  # A survey of a new part is no use later.
         entry = {"for": _binding(file, layout), "points": list(map(_fields, points))}
         body = json.dumps(entry, separators=(",", ":")).encode()
         context.storage.write(path, b"\n".join([_FORMAT, _checksum(body), body]))

@@ -12,12 +12,14 @@ from typing import NamedTuple
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault, TextStreamError
+from beam_textstream.find.files import File
 from beam_textstream.options import Options
-from beam_textstream.plan import index, survey
+from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
-from beam_textstream.plan.model import AccessPoint, File, Layout, Part
-from beam_textstream.read.approach import last_point_index
+from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout, last_point_index
+from beam_textstream.plan.survey import Summary, Survey, plain_step
 from beam_textstream.redaction import redact
+from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.readahead import open_range
 
 _LOGGER = logging.getLogger(__name__)
@@ -37,16 +39,8 @@ class Plan(NamedTuple):
     layout: Layout | None
     why: str
     points: tuple[AccessPoint, ...] | None = None  # Set if it can be cut now.
-    piece_bytes: int | None = None  # Set if it must be surveyed first.
+    survey: Survey | None = None  # Set if it must be surveyed first.
     fault: Fault | None = None  # Set if it is bad.
-
-    def pieces(self) -> Iterator[survey.Piece]:
-        size = self.file.stat.size
-        if self.layout is not None and self.piece_bytes is not None:
-            for start in range(0, size, self.piece_bytes):
-                yield survey.Piece(
-                    self.file, self.layout, start, min(start + self.piece_bytes, size)
-                )
 
 
 def is_large(file: File, options: Options) -> bool:
@@ -54,7 +48,17 @@ def is_large(file: File, options: Options) -> bool:
     stat, least = file.stat, options.desired_bundle_size
     if options.split_compressed is True or options.index_dir is not None:
         least //= _HIGH_RATIO
-    return stat.size > least and stat.seekable and stat.data is None
+    return file.unread_bytes > least and stat.seekable and stat.data is None
+
+
+def plans(files: Iterable[File], job_bytes: int, context: Context) -> Iterator[Plan]:
+    """Plans files in order, with remote ones opened side by side."""
+    return map_ahead(
+        lambda file: plan(file, job_bytes, context),
+        files,
+        context.options.io_threads,
+        lambda file: context.storage.is_slow_to_read(file.stat),
+    )
 
 
 def plan(file: File, job_bytes: int, context: Context) -> Plan:
@@ -74,28 +78,33 @@ def plan(file: File, job_bytes: int, context: Context) -> Plan:
         return Plan(file, None, "it is bad", fault=fault)
 
 
-def complete(plan: Plan, summaries: Iterable[survey.Summary], context: Context) -> Plan:
+def complete(
+    plan: Plan, context: Context, summaries: Iterable[Summary] = (), must_keep: bool = False
+) -> Plan:
     """Finishes a plan's survey, doing here whatever `summaries` lacks, and keeps the result."""
-    file, layout = plan.file, plan.layout
-    if layout is None or plan.piece_bytes is None:
+    file, survey = plan.file, plan.survey
+    if survey is None:
         return plan
     try:
-        points = survey.join(file, layout, plan.piece_bytes, summaries, context)
+        points = survey.join(summaries, context)
     except Fault as fault:
-        _LOGGER.warning("%s will be read in one piece: %s", redact(file.path), fault)
+        _LOGGER.info("%s will be read in one piece: %s", redact(file.path), fault)
         return Plan(file, None, "it is bad", fault=fault)
     try:
-        index.save(file, layout, points, context)
+        index.save(file, survey.layout, points, context)
     except TextStreamError as error:
-        _LOGGER.warning("The survey of %s was not kept in index_dir: %s", redact(file.path), error)
-    return plan._replace(points=points, piece_bytes=None)
+        message = f"the survey of {redact(file.path)} was not kept in index_dir: {error}"
+        if must_keep:
+            raise TextStreamError(message) from None
+        _LOGGER.warning("%s", message)
+    return plan._replace(points=points, survey=None)
 
 
-def cut(plan: Plan, options: Options) -> Iterator[Part]:
+def cut(plan: Plan, options: Options) -> Iterator[FileRange]:
     """Yields the first ranges of a file. Each carries only the points that it needs."""
     file, layout, points = plan.file, plan.layout, plan.points
     if layout is None or points is None:
-        yield Part(file)
+        yield FileRange(file)
         return
     wanted = options.desired_bundle_size
     if points:
@@ -104,19 +113,19 @@ def cut(plan: Plan, options: Options) -> Iterator[Part]:
         starts: Iterable[int] = _starts_at_points(points, wanted, shares)
     else:
         length = file.stat.size
-        starts = range(0, length, survey.plain_step(file, layout, wanted))
+        starts = range(0, length, plain_step(file, layout, wanted))
     inner = [start for start in starts if layout.body.offset < start < length]
     for start, stop in pairwise([0, *inner, max(length, 1)]):
-        first, last = last_point_index(points, start), last_point_index(points, stop - 1)
+        first, last = max(last_point_index(points, start), 0), last_point_index(points, stop - 1)
         needed = list(points[first : last + 2])
         if last + 1 < len(points) and needed:  # Only its checksum and its place are used.
             needed[-1] = needed[-1]._replace(entry=needed[-1].entry._replace(window=None))
-        yield Part(file, layout, start, stop, tuple(needed))
+        yield FileRange(file, layout, start, stop, tuple(needed))
 
 
 def _plan_plain(file: File, layout: Layout, context: Context) -> Plan:
     options = context.options
-    if file.stat.size <= options.desired_bundle_size:
+    if file.unread_bytes <= options.desired_bundle_size:
         return Plan(file, layout, "it is within desired_bundle_size")
     if options.can_start_anywhere(layout.dialect.framer):
         return Plan(file, layout, "it is plain, and no lines need counting", points=())
@@ -149,7 +158,7 @@ def _kept(file: File, layout: Layout, context: Context) -> Plan | None:
 
 
 def _to_survey(file: File, layout: Layout, why: str, context: Context) -> Plan:
-    return Plan(file, layout, why, piece_bytes=survey.piece_bytes(file, layout, context))
+    return Plan(file, layout, why, survey=Survey.of(file, layout, context))
 
 
 def _starts_at_points(

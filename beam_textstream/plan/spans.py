@@ -7,16 +7,16 @@ rarely more than two scans. Chaining then picks the one that was true.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from beam_textstream.compression.codec import START, Entry
+from beam_textstream.compression.codec import Entry
 from beam_textstream.compression.inflate import crc32
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.framer import Framer
-from beam_textstream.plan.model import AccessPoint
+from beam_textstream.plan.ranges import AccessPoint
 
 _LONGEST_LEAD = 16 * 1024
 
 
-class Outcome(NamedTuple):
+class _Count(NamedTuple):
     """What a span holds, given one starting state."""
 
     state: bytes
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
     length: int
     checksum: int
-    outcomes: dict[bytes, Outcome]
+    counts: dict[bytes, _Count]
     tail: bytes
     next_entry: Entry
 
@@ -51,7 +51,7 @@ class SpanCounter:
         self._is_compressed = is_compressed
         self.length = self._checksum = 0
         self._recent = b""
-        self._outcomes = {state: Outcome(state) for state in states}
+        self._counts = {state: _Count(state) for state in states}
 
     def feed(self, chunk: bytes) -> None:
         if self._is_compressed:
@@ -60,41 +60,41 @@ class SpanCounter:
         skipped = min(self._unframed, len(chunk))
         self._unframed -= skipped
         base, self.length = self.length + skipped, self.length + len(chunk)
-        states = {outcome.state for outcome in self._outcomes.values()}
+        states = {count.state for count in self._counts.values()}
         tallies = {state: self._framer.tally(state, chunk[skipped:]) for state in states}
-        for first, so_far in self._outcomes.items():
+        for first, so_far in self._counts.items():
             tally = tallies[so_far.state]
             so_far, lines = so_far._replace(state=tally.state), so_far.lines
             if tally.records:
                 so_far = so_far._replace(
                     end=base + tally.end, lines_to_end=lines + tally.lines_to_end
                 )
-            self._outcomes[first] = so_far._replace(lines=lines + tally.lines)
+            self._counts[first] = so_far._replace(lines=lines + tally.lines)
 
     def close_span(self, next_entry: Entry) -> Span:
-        leads = (self.length - o.end for o in self._outcomes.values() if o.end is not None)
+        leads = (self.length - o.end for o in self._counts.values() if o.end is not None)
         kept = max((lead for lead in leads if lead <= len(self._recent)), default=0)
         tail = self._recent[len(self._recent) - kept :]
-        span = Span(self.length, self._checksum, self._outcomes, tail, next_entry)
+        span = Span(self.length, self._checksum, self._counts, tail, next_entry)
         self.length, self._checksum, self._recent = 0, 0, b""
-        self._outcomes = {o.state: Outcome(o.state) for o in span.outcomes.values()}
+        self._counts = {o.state: _Count(o.state) for o in span.counts.values()}
         return span
 
 
-def access_points(spans: Sequence[Span]) -> Iterator[AccessPoint]:
-    """Chains a whole file's spans. The first point is its start; the last only marks its end."""
-    yield AccessPoint(Mark(0, 1), START)
-    offset, line, state = 0, 1, b""
-    for count, span in enumerate(spans, 1):
-        outcome = span.outcomes[state]
+def access_points(origin: Mark, spans: Sequence[Span]) -> Iterator[AccessPoint]:
+    """Chains a survey's spans. The first point is its origin; the last only marks the end."""
+    yield AccessPoint(origin, Entry(8 * origin.offset))
+    offset, line, state = origin.offset, origin.line or 1, b""
+    for number, span in enumerate(spans, 1):
+        count = span.counts[state]
         lead_bytes = None
-        if outcome.end is not None and outcome.end > 0 and count < len(spans):
-            lead_bytes = span.length - outcome.end
-        offset, state = offset + span.length, outcome.state
+        if count.end is not None and count.end > 0 and number < len(spans):
+            lead_bytes = span.length - count.end
+        offset, state = offset + span.length, count.state
         if lead_bytes is not None and lead_bytes <= len(span.tail):
-            mark = Mark(offset - lead_bytes, line + outcome.lines_to_end)
+            mark = Mark(offset - lead_bytes, line + count.lines_to_end)
             lead = span.tail[len(span.tail) - lead_bytes :]
         else:
-            mark, lead = Mark(offset, line + outcome.lines, state), b""
-        line += outcome.lines
+            mark, lead = Mark(offset, line + count.lines, state), b""
+        line += count.lines
         yield AccessPoint(mark, span.next_entry, lead, span.checksum)

@@ -5,13 +5,16 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from beam_textstream.compression.codec import START, Entry, Event, Receipt
+from beam_textstream.compression.codec import Entry, Event, Receipt
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
+from beam_textstream.find.files import File
+from beam_textstream.framing.blocks import BLOCK_BYTES
+from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import MIB
-from beam_textstream.plan.model import BLOCK_BYTES, AccessPoint, File, Layout
+from beam_textstream.plan.ranges import AccessPoint, Layout
 from beam_textstream.plan.spans import Span, SpanCounter, access_points
 from beam_textstream.storage.readahead import open_range
 
@@ -26,20 +29,124 @@ _PLAIN_SPACING = 8 * MIB
 _COMPRESSED_SPACING = 4 * MIB
 
 
-class Piece(NamedTuple):
-    """The entries of a file that lie in the stored bytes `[start, stop)`."""
-
-    file: File
-    layout: Layout
-    start: int
-    stop: int
-
-
 class Summary(NamedTuple):
+    """What one piece of a survey found."""
+
     start: int
     first_entry: Entry | None  # None if the piece has none, or could not be read.
     spans: tuple[Span, ...] = ()
     receipts: tuple[Receipt, ...] = ()
+
+
+class Survey(NamedTuple):
+    """A survey to be made. A piece has the entries that lie in `step` stored bytes."""
+
+    file: File
+    layout: Layout
+    step: int
+
+    @classmethod
+    def of(cls, file: File, layout: Layout, context: Context) -> "Survey":
+        size, framer = file.stat.size, layout.dialect.framer
+        wanted, one_pass = context.options.desired_bundle_size, cls(file, layout, size)
+        if framer.states is None:
+            return one_pass
+        if layout.codec is None:
+            return cls(file, layout, plain_step(file, layout, wanted))
+        step = max(wanted // 4, SMALLEST_COMPRESSED_PIECE, size // MOST_COMPRESSED_POINTS)
+        # A piece cannot tell whether it starts in the middle of a wide unit.
+        if step >= size or framer.alphabet.width > 1:
+            return one_pass
+        with open_range(context.storage, file.stat) as source:
+            return (
+                cls(file, layout, step) if CODECS[layout.codec].has_restarts(source) else one_pass
+            )
+
+    @property
+    def origin(self) -> Mark:
+        """Where it starts. What a bookmark knows of a plain file is not counted again."""
+        is_continued = self.file.continuation is not None and self.layout.codec is None
+        return self.layout.body if is_continued else Mark(0, 1)
+
+    @property
+    def pieces(self) -> range:
+        """The stored byte at which each piece starts."""
+        return range(self.origin.offset, self.file.stat.size, self.step)
+
+    def summarize(self, start: int, context: Context) -> Summary:
+        """Surveys a piece from its first entry that decodes. `join` sees that this was real."""
+        codec, stop = self.layout.codec, self._stop(start)
+        # `join` reads the piece itself, and meets a fault if it is real.
+        with suppress(Fault), open_range(context.storage, self.file.stat, start, stop) as source:
+            if start == 0 or codec is None:
+                return self._walk(source, Entry(8 * start), start, context)
+            for entry in islice(CODECS[codec].candidates(source, stop), _MOST_TRIES):
+                source.seek(entry.byte)
+                with suppress(Fault):
+                    return self._walk(source, entry, start, context)
+        return Summary(start, None)
+
+    def join(self, summaries: Iterable[Summary], context: Context) -> tuple[AccessPoint, ...]:
+        """Chains the pieces, surveying any that is missing or did not start where the last ended.
+
+        Raises:
+            Fault: If the file is damaged or has changed.
+        """
+        by_start = {summary.start: summary for summary in summaries}
+        stat, origin = self.file.stat, self.origin
+        entry, spans, receipts = Entry(8 * origin.offset), list[Span](), list[Receipt]()
+        while entry.byte < stat.size:
+            start = entry.byte - (entry.byte - origin.offset) % self.step
+            summary = by_start.get(start)
+            if summary is None or summary.first_entry != entry:
+                with open_range(context.storage, stat, entry.byte, self._stop(start)) as source:
+                    summary = self._walk(source, entry, start, context)
+            spans += summary.spans
+            receipts += summary.receipts
+            entry = spans[-1].next_entry
+        if self.layout.codec is not None:
+            CODECS[self.layout.codec].audit(receipts)
+        context.counters.add("surveys")
+        return tuple(access_points(origin, spans))
+
+    def _stop(self, start: int) -> int:
+        return min(start + self.step, self.file.stat.size)
+
+    def _walk(self, source: Cursor, first: Entry, start: int, context: Context) -> Summary:
+        """Counts from an entry up to the first one beyond the piece that needs no window."""
+        file, layout, stop = self.file, self.layout, self._stop(start)
+        size, framer = file.stat.size, layout.dialect.framer
+        if layout.codec is None:
+            wanted = min(context.options.desired_bundle_size, _PLAIN_SPACING)
+            spacing, stored_spacing = 0, 0
+            events = _plain_events(source, plain_step(file, layout, wanted), stop)
+        else:
+            spacing = max(min(_COMPRESSED_SPACING, size // 64), layout.mark_bytes + 1)
+            stored_spacing = size // MOST_COMPRESSED_POINTS
+            events = CODECS[layout.codec].survey(source, first, spacing)
+
+        is_first = first == Entry(8 * self.origin.offset)
+        counter = SpanCounter(
+            framer,
+            states=[b""] if is_first else framer.states or (),
+            unframed=max(0, layout.mark_bytes - first.byte) if is_first or not layout.codec else 0,
+            is_compressed=layout.codec is not None,
+        )
+        spans, receipts, last, beyond = [], [], first, Entry(8 * size)
+        for event in events:
+            if isinstance(event, bytes):
+                context.counters.add("bytes_decoded", len(event))
+                counter.feed(event)
+            elif isinstance(event, Receipt):
+                receipts.append(event)
+            elif event.byte >= stop and event.window is None:
+                beyond = event
+                break
+            elif counter.length >= spacing and event.byte - last.byte >= stored_spacing:
+                spans.append(counter.close_span(event))
+                last = event
+        spans.append(counter.close_span(beyond))
+        return Summary(start, first, tuple(spans), tuple(receipts))
 
 
 def plain_step(file: File, layout: Layout, wanted: int) -> int:
@@ -47,106 +154,6 @@ def plain_step(file: File, layout: Layout, wanted: int) -> int:
     width = layout.dialect.framer.alphabet.width
     step = max(wanted, file.stat.size // MOST_PLAIN_POINTS)
     return -(-step // width) * width
-
-
-def piece_bytes(file: File, layout: Layout, context: Context) -> int:
-    """Returns how much of the file each piece takes: all of it, if it needs one pass."""
-    size, framer = file.stat.size, layout.dialect.framer
-    wanted = context.options.desired_bundle_size
-    if framer.states is None:
-        return size
-    if layout.codec is None:
-        return plain_step(file, layout, wanted)
-    step = max(wanted // 4, SMALLEST_COMPRESSED_PIECE, size // MOST_COMPRESSED_POINTS)
-    # A piece cannot tell whether it starts in the middle of a wide unit.
-    if step >= size or framer.alphabet.width > 1:
-        return size
-    with open_range(context.storage, file.stat) as source:
-        return step if CODECS[layout.codec].has_restarts(source) else size
-
-
-def survey_piece(piece: Piece, context: Context) -> Summary:
-    """Surveys from the first entry in the piece that decodes. `join` sees that it was real."""
-    codec = piece.layout.codec
-    try:
-        if piece.start == 0 or codec is None:
-            return _survey_from(Entry(8 * piece.start), piece, context)
-        with open_range(context.storage, piece.file.stat, piece.start, piece.stop) as source:
-            for entry in islice(CODECS[codec].candidates(source, piece.stop), _MOST_TRIES):
-                source.seek(entry.byte)
-                with suppress(Fault):
-                    return _walk(source, entry, piece, context)
-    except Fault:
-        pass  # `join` reads the piece itself, and meets the fault if it is real.
-    return Summary(piece.start, None)
-
-
-def join(
-    file: File, layout: Layout, step: int, summaries: Iterable[Summary], context: Context
-) -> tuple[AccessPoint, ...]:
-    """Chains the pieces, surveying any that is missing or did not start where the last ended.
-
-    Raises:
-        Fault: If the file is damaged or has changed.
-    """
-    by_start = {summary.start: summary for summary in summaries}
-    size = file.stat.size
-    entry, spans, receipts = START, list[Span](), list[Receipt]()
-    while entry.byte < size:
-        start = entry.byte // step * step
-        summary = by_start.get(start)
-        if summary is None or summary.first_entry != entry:
-            piece = Piece(file, layout, start, min(start + step, size))
-            summary = _survey_from(entry, piece, context)
-        spans += summary.spans
-        receipts += summary.receipts
-        entry = spans[-1].next_entry
-    if layout.codec is not None:
-        CODECS[layout.codec].audit(receipts)
-    context.counters.add("surveys")
-    return tuple(access_points(spans))
-
-
-def _survey_from(entry: Entry, piece: Piece, context: Context) -> Summary:
-    with open_range(context.storage, piece.file.stat, entry.byte, piece.stop) as source:
-        return _walk(source, entry, piece, context)
-
-
-def _walk(source: Cursor, first: Entry, piece: Piece, context: Context) -> Summary:
-    """Counts from an entry up to the first one beyond the piece that needs no window."""
-    file, layout = piece.file, piece.layout
-    size, framer = file.stat.size, layout.dialect.framer
-    if layout.codec is None:
-        wanted = min(context.options.desired_bundle_size, _PLAIN_SPACING)
-        spacing, stored_spacing = 0, 0
-        events = _plain_events(source, plain_step(file, layout, wanted), piece.stop)
-    else:
-        spacing = max(min(_COMPRESSED_SPACING, size // 64), layout.mark_bytes + 1)
-        stored_spacing = size // MOST_COMPRESSED_POINTS
-        events = CODECS[layout.codec].survey(source, first, spacing)
-
-    is_first = first == START
-    counter = SpanCounter(
-        framer,
-        states=[b""] if is_first else framer.states or (),
-        unframed=max(0, layout.mark_bytes - first.byte) if is_first or not layout.codec else 0,
-        is_compressed=layout.codec is not None,
-    )
-    spans, receipts, last, beyond = [], [], first, Entry(8 * size)
-    for event in events:
-        if isinstance(event, bytes):
-            context.counters.add("bytes_decoded", len(event))
-            counter.feed(event)
-        elif isinstance(event, Receipt):
-            receipts.append(event)
-        elif event.byte >= piece.stop and event.window is None:
-            beyond = event
-            break
-        elif counter.length >= spacing and event.byte - last.byte >= stored_spacing:
-            spans.append(counter.close_span(event))
-            last = event
-    spans.append(counter.close_span(beyond))
-    return Summary(piece.start, first, tuple(spans), tuple(receipts))
 
 
 def _plain_events(source: Cursor, spacing: int, stop: int) -> Iterator[Event]:

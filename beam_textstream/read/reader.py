@@ -1,56 +1,39 @@
-"""Reads a sequence of parts as batches of whole records.
+"""Reads a sequence of ranges as batches of whole records.
 
 Invariants:
-- A record belongs to the stretch that holds its first byte. So does a problem that every reader
-  would meet at the same offset: a line too long, an open quote, a truncated stream.
-- Any other problem is told by whichever reader meets it, and ends that file for that reader.
+- A record belongs to the range that holds its first byte. So does a fault that every reader would
+  meet at the same offset: a line too long, an open quote, a truncated stream.
+- Any other fault is told by whichever reader meets it, and ends that file for that reader.
+- A plain file's records are those that start within its size as matched. The last may end beyond.
 """
 
+import copy
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, tee
+from itertools import tee
 from typing import NamedTuple
 
-from beam_textstream.compression.detect import CODECS
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.cutter import Cutter, Mark, Overlong, Unfinished
+from beam_textstream.framing.blocks import BLOCK_BYTES, Block
+from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.options import Options
-from beam_textstream.plan import decoding
-from beam_textstream.plan.layout import SAMPLE_BYTES, layout_of, ordinary_layout, sniff
-from beam_textstream.plan.model import (
-    BLOCK_BYTES,
-    AccessPoint,
-    Batch,
-    File,
-    Layout,
-    Part,
-    Position,
-)
-from beam_textstream.read import problems
+from beam_textstream.plan.layout import layout_of, sniff
+from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout
+from beam_textstream.read import decoding
 from beam_textstream.read.approach import approach, stored_stop
-from beam_textstream.read.problems import Problem
+from beam_textstream.read.batch import Batch, Position
 from beam_textstream.storage.readahead import Extent, ReadAhead
 
-_NO_STOP = Position(2**63)
+_FIRST, _NO_STOP = Position(0), Position(sys.maxsize)
 
 
-class Step(NamedTuple):
-    """One output, and how far it takes the reader."""
+class _Way(NamedTuple):
+    """How a range will be entered. With no mark, that is by sniffing its file."""
 
-    part: int
-    item: Batch | Problem
-    start: int | None  # The offset that decides whose it is. None: whoever has any of the part.
-    end: int | None  # None: the end of the part.
-    stored: int  # Stored bytes of the file that have been used up.
-
-
-class _Leg(NamedTuple):
-    """A part, and how it will be entered. With no mark, that is by sniffing it."""
-
-    part: Part
+    range_: FileRange
     start: int
     extent: Extent
     mark: Mark | None = None
@@ -62,158 +45,138 @@ class Reader:
     """Reads from `start` until `stop()`, which may move back at any time.
 
     Args:
-        parts: The parts from `start.part` on. They are drawn only as read-ahead needs them.
-        bookmark: A known place at or before `start`, in the same file.
+        ranges: Those from `start.number` on. They are drawn only as read-ahead needs them.
+        resume: A known place at or before `start`, in the same file.
 
     Attributes:
-        block_bytes: About how much goes into a batch. It may be changed between steps.
+        block_bytes: About how much goes into a batch. It may be changed between batches.
+        held_back: The numbers of the ranges whose file is growing, and ends inside a record.
     """
 
     def __init__(
         self,
-        parts: Iterable[Part],
+        ranges: Iterable[FileRange],
         context: Context,
-        start: Position = Position(0),  # noqa: B008 - immutable
-        bookmark: Mark | None = None,
+        start: Position = _FIRST,
+        resume: Mark | None = None,
         stop: Callable[[], Position] = lambda: _NO_STOP,
     ) -> None:
         self.block_bytes = BLOCK_BYTES
+        self.held_back: set[int] = set()
         self._context = context
         self._stop = stop
         self._limited_to: Position | None = None
-        legs = (
-            self._leg(number, part, *((start.offset, bookmark) if number == start.part else ()))
-            for number, part in enumerate(parts, start.part)
+        ways = (
+            self._way(number, each, *((start.offset, resume) if number == start.number else ()))
+            for number, each in enumerate(ranges, start.number)
         )
-        self._legs, forecast = tee(legs)
-        self._ahead = ReadAhead(context.storage, (leg.extent for leg in forecast))
+        self._ways, forecast = tee(ways)
+        self._ahead = ReadAhead(context.storage, (way.extent for way in forecast))
 
-    def has_to_wait_for(self, step: Step) -> bool:
-        """Whether a step's file is remote, so that the next step may be long in coming."""
-        return self._context.storage.is_slow_to_read(step.item.file.stat)
-
-    def steps(self) -> Generator[Step, None, None]:
+    def batches(self) -> Generator[Batch, None, None]:
         with closing(self._ahead):
-            for leg in self._legs:
-                stop = self._stop_in(leg, leg.part.layout)
-                if stop == 0:
+            for way in self._ways:
+                if self._stop_in(way, way.range_.layout) == 0:
                     return
-                yield from self._read(leg, is_whole=stop is None and leg.mark is None)
+                yield from self._read(way)
 
-    def _leg(self, number: int, part: Part, offset: int = 0, bookmark: Mark | None = None) -> _Leg:
-        stat, start, fault = part.file.stat, max(part.start, offset), part.file.fault
+    def _way(
+        self, number: int, range_: FileRange, offset: int = 0, resume: Mark | None = None
+    ) -> _Way:
+        file = range_.file
+        stat, start, fault = file.stat, max(range_.start, offset), file.fault
+        is_continued = file.continuation is not None and file.continuation.known.end
         try:
-            if fault is None and (start or part.layout):
-                layout = part.layout or layout_of(part.file, self._context)
-                part, start = part._replace(layout=layout), max(start, layout.body.offset)
-                mark, points = approach(part, layout, start, bookmark, self._context)
+            if fault is None and (start or range_.layout or is_continued):
+                layout = range_.layout or layout_of(file, self._context)
+                range_, start = range_._replace(layout=layout), max(start, layout.body.offset)
+                mark, points = approach(range_, layout, start, resume, self._context)
                 first = points[0].entry.byte
-                extent = Extent(number, stat, first, max(first, stored_stop(part, part.stop)))
-                return _Leg(part, start, extent, mark, points)
+                extent = Extent(number, stat, first, max(first, stored_stop(range_, range_.stop)))
+                return _Way(range_, start, extent, mark, points)
         except Fault as error:
             fault = error
         if fault is not None:
             stat = stat._replace(seekable=False)  # Keeps read-ahead off it.
-        return _Leg(part, start, Extent(number, stat, 0, stat.size), fault=fault)
+        return _Way(range_, start, Extent(number, stat, 0, stat.size), fault=fault)
 
-    def _stop_in(self, leg: _Leg, layout: Layout | None) -> int | None:
-        """Returns the offset in this part at which to stop, if there is one."""
-        stop, number = self._stop(), leg.extent.number
-        if stop.offset and stop.part == number and layout is not None:
-            self._ahead.limit(number, stored_stop(leg.part._replace(layout=layout), stop.offset))
+    def _stop_in(self, way: _Way, layout: Layout | None) -> int:
+        """Returns the offset in this range at which to stop."""
+        stop, number = self._stop(), way.extent.number
+        if stop.offset and stop.number == number and layout is not None:
+            self._ahead.limit(number, stored_stop(way.range_._replace(layout=layout), stop.offset))
         elif stop is not self._limited_to:
-            self._ahead.limit(stop.parts_begun, 0)
+            self._ahead.limit(stop.ranges_begun, 0)
         self._limited_to = stop
-        if stop.part > number:
-            return leg.part.stop
-        return stop.offset if stop.part == number else 0
+        if stop.number > number:
+            return way.range_.stop or sys.maxsize
+        return stop.offset if stop.number == number else 0
 
-    def _read(self, leg: _Leg, is_whole: bool) -> Iterator[Step]:
-        part, number, context = leg.part, leg.extent.number, self._context
-        layout, cutter = part.layout, None
+    def _read(self, way: _Way) -> Iterator[Batch]:
+        file, number, context = way.range_.file, way.extent.number, self._context
+        layout, cutter = way.range_.layout or Layout(), None
+
+        def batch(content: Block | Fault, stored: int = 0) -> Batch:
+            start = content.offset or 0
+            end = Position(number, content.end if isinstance(content, Block) else start + 1)
+            return Batch(file, layout, content, Position(number, start), end, stored)
+
         try:
-            if leg.fault is not None:
-                raise leg.fault
-            source = self._ahead.open(leg.extent)
-            if is_whole and (batch := self._in_one_batch(part.file, source)):
-                yield Step(number, batch, 0, batch.block.end, batch.block.end)
-                return
-            if leg.mark is None or layout is None:
-                layout, chunks = sniff(source, part.file, context)
-                mark = layout.body
+            if way.fault is not None:
+                raise way.fault
+            source = self._ahead.open(way.extent)
+            if way.mark is None:
+                layout, text = sniff(source, file, context)
             else:
-                mark, chunks = leg.mark, self._enter(source, layout, leg.mark, leg.points)
-            start = max(leg.start, layout.body.offset)
-            cutter = Cutter(layout.dialect, mark, start, context.options.max_line_bytes)
-            for item in self._cut(chunks, cutter, leg, layout):
-                yield self._step(leg, layout, item, source.position)
-        except Fault as fault:
-            if cutter and layout and cutter.overlong:
-                yield self._step(leg, layout, cutter.overlong, 0)
-            if step := _fault_step(fault, leg, layout, cutter):
-                yield step
-
-    def _in_one_batch(self, file: File, source: Cursor) -> Batch | None:
-        """A short cut for a tiny, ordinary file that ends in a delimiter: it needs no cutter."""
-        context, size = self._context, file.stat.size
-        if size >= min(SAMPLE_BYTES, self.block_bytes, context.options.max_line_bytes):
-            return None
-        data = source.peek(size + 1)  # The size of a file that is not seekable is a guess.
-        layout = ordinary_layout(data, file, context) if len(data) == size else None
-        if layout is None:
-            return None
-        tally = layout.dialect.framer.tally(b"", data, final=True)
-        if tally.end != size:
-            return None
-        context.counters.add("bytes_decoded", size)
-        return Batch(file, layout, Block(layout.dialect, data, 0, 1, tally.records, tally.lines))
-
-    def _enter(
-        self, source: Cursor, layout: Layout, mark: Mark, points: tuple[AccessPoint, ...]
-    ) -> Iterator[bytes]:
-        """Returns the decoded bytes from `mark` on."""
-        first = points[0]
-        chunks = decoding.decode(source, layout.codec, first.entry, self._context.counters)
-        if layout.codec is not None and len(points) > 1:
-            chunks = decoding.verify(chunks, points, CODECS[layout.codec])
-        return decoding.skip(
-            chain(filter(None, [first.lead]), chunks), mark.offset - first.mark.offset
-        )
+                text = decoding.enter(source, layout.codec, way.mark, way.points, context)
+            start = max(way.start, layout.body.offset)
+            cutter = layout.cutter(way.mark or layout.body, start, context.options.max_line_bytes)
+            for content in self._cut(text, cutter, way, layout):
+                yield batch(content, source.position)
+        except Fault as raised:
+            fault, is_cut_off = copy.copy(raised), isinstance(raised, Truncated)
+            if is_cut_off and file.is_growing:
+                self.held_back.add(number)
+                return
+            if cutter and cutter.overlong:
+                yield batch(cutter.overlong)
+            if cutter and fault.offset is None and fault.kind in ("corrupt", "changed"):
+                cutter.locate(fault)
+            ending = batch(fault)._replace(end=Position(number + 1))
+            if not (cutter and is_cut_off):
+                yield ending._replace(start=Position(number))
+            elif way.start <= ending.start.offset < self._stop_in(way, layout):
+                yield ending
 
     def _cut(
-        self, chunks: Iterator[bytes], cutter: Cutter, leg: _Leg, layout: Layout
-    ) -> Iterator[Block | Overlong | Unfinished]:
-        stream = decoding.Lookahead(chunks)
-        largest = _largest_block(layout, self._context.options)
-        while (stop := self._stop_in(leg, layout)) is None or cutter.frontier < stop:
+        self, text: Cursor, cutter: Cutter, way: _Way, layout: Layout
+    ) -> Iterator[Block | Fault]:
+        file, options = way.range_.file, self._context.options
+        length, appended = sys.maxsize, iter(list[bytes]())
+        if layout.codec is None and file.stat.seekable:
+            length = file.stat.size
+            if not file.is_growing:
+                appended = decoding.appended(file.stat, self._context)
+        largest = _largest_block(layout, options)
+        while cutter.frontier < (stop := min(self._stop_in(way, layout), length)):
             size = min(self.block_bytes, largest)
             if layout.codec is not None:
                 # Small chunks are joined, but not the first, which is awaited, nor past the stop.
-                least = min(size, cutter.fed - leg.start)
-                stream.fill(least if stop is None else min(least, stop - cutter.fed))
-            piece = stream.read(size)
-            for item in cutter.feed(piece) if piece else cutter.finish():
-                if stop is not None and item.offset >= stop:
+                text.fill(min(size, cutter.fed - way.start, stop - cutter.fed))
+            piece = text.read(size) or next(appended, b"")
+            if not piece and file.is_growing:
+                if cutter.is_in_record:
+                    self.held_back.add(way.extent.number)
+                return
+            for content in cutter.feed(piece) if piece else cutter.finish():
+                if (content.offset or 0) >= stop:
                     return
-                yield item.before(stop) if stop is not None and isinstance(item, Block) else item
+                yield content.before(stop) if isinstance(content, Block) else content
             if not piece:
                 return
-            if cutter.overlong and not self._context.options.dead_letters:
+            if cutter.overlong and not options.dead_letters and cutter.frontier < stop:
                 yield cutter.overlong  # It fails the job either way, so there is no waiting.
                 return
-
-    def _step(
-        self, leg: _Leg, layout: Layout, item: Block | Overlong | Unfinished, stored: int
-    ) -> Step:
-        file, number = leg.part.file, leg.extent.number
-        if isinstance(item, Block):
-            return Step(number, Batch(file, layout, item), item.offset, item.end, stored)
-        if isinstance(item, Overlong):
-            problem = problems.too_long(file, layout, item, self._context.options)
-            return Step(number, problem, item.offset, item.offset + 1, stored)
-        reason = "a quote that opens in this record is never closed; mend it, or check quotechar"
-        problem = Problem(file, layout, "corrupt", reason, item.offset, item.line, item.excerpt)
-        return Step(number, problem, item.offset, None, stored)
 
 
 def _largest_block(layout: Layout, options: Options) -> int:
@@ -221,17 +184,3 @@ def _largest_block(layout: Layout, options: Options) -> int:
     expects_bad_lines = options.dead_letters or options.errors != "strict"
     is_costly = expects_bad_lines or layout.dialect.takes_any_newline
     return BLOCK_BYTES // 4 if is_costly and options.output != "arrow" else BLOCK_BYTES
-
-
-def _fault_step(
-    fault: Fault, leg: _Leg, layout: Layout | None, cutter: Cutter | None
-) -> Step | None:
-    """Places a fault, and returns nothing if it is another stretch's to tell."""
-    number, problem = leg.extent.number, Problem.of(leg.part.file, fault, layout)
-    if cutter is not None and fault.kind in ("corrupt", "changed"):
-        place = cutter.unfinished()
-        problem = problem._replace(offset=place.offset, line=place.line, data=place.excerpt)
-        if isinstance(fault, Truncated):
-            is_ours = place.offset >= leg.start
-            return Step(number, problem, place.offset, None, 0) if is_ours else None
-    return Step(number, problem, None, None, 0)

@@ -23,7 +23,7 @@ from tests.support.driver import drive
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"encodng": "utf-8"}, TypeError, "unknown option 'encodng'"),
+        ({"encodng": "utf-8"}, TypeError, "unknown option 'encodng'; did you mean 'encoding'"),
         ({"dead_letters": True}, TypeError, "unknown option"),
         ({"output": "lines"}, ValueError, "output must be one of"),
         ({"errors": "surrogateescape"}, ValueError, "errors must be one of"),
@@ -45,7 +45,7 @@ from tests.support.driver import drive
         ({"encoding": None, "errors": "replace"}, ValueError, "no effect"),
         ({"delimiter": ""}, ValueError, "not be empty"),
         ({"delimiter": "|", "universal_newlines": True}, ValueError, "only one"),
-        ({"delimiter": "|", "quotechar": '"'}, ValueError, "only one"),
+        ({"delimiter": "|", "quotechar": '"'}, ValueError, r"only one.*separator='\|'"),
         ({"delimiter": "|", "escapechar": "|"}, ValueError, "must not end in"),
         ({"quotechar": "''"}, ValueError, "one character"),
         ({"quotechar": ","}, ValueError, "must differ"),
@@ -95,7 +95,7 @@ def test_bad_sources(build, error, message):
 
 def test_the_typed_options_are_the_real_ones():
     fields = {field.name for field in dataclasses.fields(Options)}
-    assert fields - set(ReadOptions.__annotations__) == {"dead_letters", "like_beam"}
+    assert fields - set(ReadOptions.__annotations__) == {"dead_letters", "policy"}
 
 
 def test_an_open_text_file_is_not_decoded_again():

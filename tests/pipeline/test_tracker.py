@@ -6,7 +6,7 @@ from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options
 from beam_textstream.pipeline.restriction import Stretch, StretchCoder
 from beam_textstream.pipeline.tracker import Claim, StretchTracker
-from beam_textstream.plan.model import Position
+from beam_textstream.read.batch import Position
 from tests.support.driver import plan_tasks, run_stretch
 
 
@@ -27,7 +27,7 @@ def test_progress_and_sizes_are_true_to_the_byte(tracker):
     claim(tracker, 1200)
     assert tracker.current_progress().fraction_completed == pytest.approx(0.2, abs=0.001)
     primary, residual = tracker.try_split(0.25)
-    assert (residual.start, residual.bookmark) == (Position(0, 1400), Mark(1200, 121))
+    assert (residual.start, residual.resume) == (Position(0, 1400), Mark(1200, 121))
     assert (primary.size, residual.size) == (400, 600)
     assert tracker.current_progress().fraction_completed == pytest.approx(0.5, abs=0.002)
 
@@ -58,9 +58,9 @@ def test_a_claim_may_not_go_back(tracker):
         claim(tracker, 1400)
 
 
-@pytest.mark.parametrize("bookmark", [None, Mark(2**40, None), Mark(2**40, 2**33)])
-def test_the_coder_keeps_offsets_past_32_bits(bookmark):
-    stretch = Stretch(Position(1, 2**41), Position(3, 2**44), 2**41, 2**45, bookmark)
+@pytest.mark.parametrize("resume", [None, Mark(2**40, None), Mark(2**40, 2**33)])
+def test_the_coder_keeps_offsets_past_32_bits(resume):
+    stretch = Stretch(Position(1, 2**41), Position(3, 2**44), 2**41, 2**45, resume)
     assert StretchCoder().decode(StretchCoder().encode(stretch)) == stretch
 
 
@@ -71,7 +71,7 @@ def test_blocks_shrink_when_the_next_step_is_slow(put, monkeypatch):
     for seconds in (0, 1):
         clock = iter(range(0, 10**9, 1))
         monkeypatch.setattr(
-            "beam_textstream.pipeline.splittable.monotonic",
+            "beam_textstream.pipeline.read.monotonic",
             lambda c=clock, s=seconds: s * next(c),
         )
         asked = []

@@ -14,7 +14,6 @@ from apache_beam.io.filesystem import FileMetadata
 from apache_beam.metrics.metric import Lineage
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider, StaticValueProvider
-from apache_beam.portability import common_urns
 from apache_beam.testing.test_stream import TestStream as Stream
 from apache_beam.transforms import trigger, window
 from apache_beam.transforms.display import DisplayData
@@ -138,24 +137,7 @@ def test_lines_keep_their_timestamp_and_window(put, bundle, windowing, windows):
     ]
 
 
-@pytest.mark.parametrize(
-    ("options", "shuffles"),
-    [
-        ({"split_compressed": False}, 1),
-        ({"compression": None}, 1),
-        ({}, 2),
-        ({"split_compressed": False, "output": "keyed"}, 2),
-        ({"split_compressed": False, "quotechar": '"'}, 2),
-    ],
-)
-def test_surveys_have_a_shuffle_only_if_the_options_may_need_one(put, options, shuffles):
-    pipeline = beam.Pipeline(FN_RUNNER)
-    _ = pipeline | ReadFromTextStream(put("f", TEXT), **{"output": "text", **options})
-    urns = [step.spec.urn for step in pipeline.to_runner_api().components.transforms.values()]
-    assert urns.count(common_urns.composites.RESHUFFLE.urn) == shuffles
-
-
-def test_a_file_whose_own_encoding_needs_a_survey_gets_one_without_the_shuffle(put):
+def test_a_file_whose_own_encoding_needs_a_survey_gets_one(put):
     lines = [f"表{number}ソ" for number in range(5000)]
     sources = [
         TextFile(put("a", "|".join(lines).encode("shift_jis")), encoding="shift_jis"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from beam_textstream.context import Context
-from beam_textstream.find.files import match
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import index
@@ -81,7 +81,7 @@ def test_an_entry_of_format_1_still_opens():
     memory = fsspec.filesystem("memory")
     memory.pipe("/format-1/data.gz", (stored / "members.gz").read_bytes())
     context = Context(Options(index_dir=stored / "index"))
-    file = next(next(match([Source("memory://format-1/data.gz")], context)))
+    file = next(find([Source("memory://format-1/data.gz")], context))
     file = file._replace(stat=file.stat._replace(version="1"))
     points = index.load(
         file, layout_of(file._replace(stat=context.storage.stat(file.stat.path)), context), context

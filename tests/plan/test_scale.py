@@ -6,7 +6,7 @@ import pytest
 
 from beam_textstream.options import Options
 from beam_textstream.pipeline.restriction import Stretch, Task
-from beam_textstream.plan.model import Position
+from beam_textstream.read.batch import Position
 from beam_textstream.storage import registry
 from tests.support.driver import run_stretch
 from tests.support.simulated import SimulatedStore, cut_without_reading, packs
@@ -34,7 +34,7 @@ def test_names_stream_through_in_bounded_packs(monkeypatch, count):
     monkeypatch.setattr(registry, "open_store", lambda *_: store)
     packed = 0
     for task in packs(Options()):
-        packed += len(task.parts)
+        packed += len(task.ranges)
         assert store.listed - packed <= 2000
         assert len(pickle.dumps(task)) < 1_000_000
     assert packed == count

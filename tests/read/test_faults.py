@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from beam_textstream.options import Options
-from beam_textstream.pipeline.splittable import ReadBlocksFn
-from beam_textstream.pipeline.spread import keyed
+from beam_textstream.pipeline.read import ReadBlocksFn
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.plan import survey
@@ -48,7 +47,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     (task,) = plan_tasks(put("f", text), options)
     reader = ReadBlocksFn(Setup(options))
     tracker = StretchTracker(task.whole())
-    attempt = reader.process(keyed(task), tracker)
+    attempt = reader.process(task, tracker)
     residuals = []
     for _ in islice(attempt, 1):
         residuals = [tracker.try_split(0.8)[1], tracker.try_split(0.7)[1]]
@@ -60,8 +59,8 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     lines = [line for each in stretches for _, line in run_stretch(task, each, options)[0]]
     assert [(line.text, line.offset, line.line_number) for line in lines] == naive_read(text)
     # A runner may also forget the splits, and give the whole to the same DoFn again.
-    again = reader.process(keyed(task), StretchTracker(task.whole()))
-    blocks = [batch.block.data for portion in again for batch in portion.items]
+    again = reader.process(task, StretchTracker(task.whole()))
+    blocks = [batch.content.data for claimed in again for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
 
 
@@ -136,8 +135,8 @@ def test_any_buffer_from_a_store_is_read_whole_in_big_blocks(put, monkeypatch, k
     text, options = "123456789\n" * 400_000, Options()
     monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(kind, packet_bytes))
     (task,) = plan_tasks("flaky://" + put("f", text), options)
-    portions = ReadBlocksFn(Setup(options)).process(keyed(task), StretchTracker(task.whole()))
-    blocks = [batch.block.data for portion in portions for batch in portion.items]
+    claims = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    blocks = [batch.content.data for claimed in claims for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
     assert len(blocks) < 100
 
@@ -150,5 +149,5 @@ def test_a_tiny_file_never_waits_for_a_remote_one_to_share_its_claim(
         monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(bytes, 100))
     options = Options()
     (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(20)], options)
-    portions = ReadBlocksFn(Setup(options)).process(keyed(task), StretchTracker(task.whole()))
-    assert [len(portion.items) for portion in portions] == sizes
+    claims = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    assert [len(claimed.batches) for claimed in claims] == sizes

@@ -6,8 +6,7 @@ import pytest
 
 from beam_textstream import UnreadableError
 from beam_textstream.options import Options
-from beam_textstream.pipeline.splittable import ReadBlocksFn
-from beam_textstream.pipeline.spread import keyed
+from beam_textstream.pipeline.read import ReadBlocksFn
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
 from tests.support.contract import io_threads
@@ -30,7 +29,7 @@ def begin(source):
     options = Options()
     (task,) = plan_tasks(source, options)
     reader = ReadBlocksFn(Setup(options))
-    output = reader.process(keyed(task), StretchTracker(task.whole()))
+    output = reader.process(task, StretchTracker(task.whole()))
     next(output)
     return reader, output
 

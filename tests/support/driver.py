@@ -3,22 +3,20 @@
 import dataclasses
 import pickle
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from unittest import mock
 
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 from apache_beam.transforms.window import GlobalWindow
 
-from beam_textstream.context import Context
+from beam_textstream.find.sources import SourceReader
 from beam_textstream.options import Options
-from beam_textstream.pipeline import expand, match, splittable, worker
-from beam_textstream.pipeline.engine import Elements
-from beam_textstream.pipeline.restriction import StretchCoder, Task
-from beam_textstream.pipeline.spread import keyed
+from beam_textstream.output.forms import form_for, with_schema
+from beam_textstream.pipeline import find, output, plan, read, worker
+from beam_textstream.pipeline.restriction import StretchCoder
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
-from beam_textstream.plan import planning, survey
 
 FRACTIONS = (0, 0, 0, 0.01, 0.3, 0.5, 0.5, 0.99)
 
@@ -68,6 +66,8 @@ class _MeddledTracker(ThreadsafeRestrictionTracker):
 def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, **options):
     """Reads in source order. With a `seed`, it splits at random and runs each primary twice."""
     options = dataclasses.replace(Options.from_user(options), dead_letters=dead_letters)
+    source = list(SourceReader(options).flatten(source))
+    options = with_schema(options, source)
     result, chance = Result(), random.Random(seed)
 
     def count(name, amount=1):
@@ -79,11 +79,10 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
 
     with (
         mock.patch.object(worker, "count", count),
-        mock.patch.object(expand, "count", count),
-        mock.patch.object(splittable, "FIRST_BLOCK_BYTES", block or 2**18),
-        mock.patch.object(splittable, "_paced", lambda *_: block or 2**18),
+        mock.patch.object(read, "FIRST_BLOCK_BYTES", block or 2**18),
+        mock.patch.object(read, "_paced", lambda *_: block or 2**18),
     ):
-        result.tasks = plan_tasks(source, options, count)
+        result.tasks = plan_tasks(source, options)
         for task in result.tasks:
             pending = [task.whole()]
             while pending:
@@ -95,49 +94,57 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
                     result.counts = counts
                 pending[:0] = tracker.residuals
                 result.cuts += len(tracker.residuals)
-                for output in outputs:
-                    if isinstance(output, TaggedOutput):
-                        result.failures.append(output.value)
-                    else:
-                        result.elements.append(output)
+                result.elements += _tagged(outputs, None)
+                result.failures += _tagged(outputs, output.FAILURES)
     return result
 
 
-def plan_tasks(source, options, count=lambda *_: None):
-    matcher, context = match.MatchFn(Setup(options), cuts=True), Context(options)
+def plan_tasks(source, options):
+    """Runs the DoFns that come before reading, wired as the graph wires them."""
+    setup = Setup(options)
+    matcher, planner = find.MatchFn(setup, cuts=True), plan.PlanFn(setup)
     matcher.start_bundle()
-    outputs = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
-    tagged = [output for output in outputs if isinstance(output, TaggedOutput)]
-    job_bytes = sum(each.value for each in outputs if not isinstance(each, TaggedOutput))
-    tasks = [each.value.value[1] for each in tagged if each.tag == match.PACKS]
-    for file in (f for each in tagged if each.tag == match.LARGE for f in each.value.value.files):
-        plan = planning.plan(file, job_bytes, context)
-        pieces = list(plan.pieces())
-        summaries = [survey.survey_piece(each, context) for each in pieces if len(pieces) > 1]
-        plan = planning.complete(plan, summaries, context)
-        tasks += [Task((part,)) for part in planning.cut(plan, options)]
-    for name, amount in context.counters.drain().items():
-        count(name, amount)
+    planner.start_bundle()
+    matched = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
+    sizes = [each.value for each in _tagged(matched, None)]
+    tasks = [each.value for each in _tagged(matched, find.PACKS)]
+    for pack in _tagged(matched, find.LARGE):
+        planned = list(planner.process(pack.value, True, sizes))
+        jobs = _tagged(planned, plan.SURVEYS)
+        surveyed = [each for job in jobs for each in plan.SurveyFn(setup).process(job)]
+        summaries = defaultdict(list)
+        for key, summary in _tagged(surveyed, None):
+            summaries[key].append(summary)
+        ranges = _tagged(planned, None) + _tagged(surveyed, plan.TASKS)
+        for job in _tagged(planned, plan.AWAITING):
+            ranges += plan.JoinFn(setup).process(job, summaries)
+        order = [file.path for file in pack.value.files]
+        tasks += sorted(ranges, key=lambda task: order.index(task.ranges[0].file.path))
     return pickle.loads(pickle.dumps(tasks))
 
 
 def run_stretch(task, stretch, options, ask=lambda: None):
+    """Returns the elements and tagged outputs of one stretch, and its tracker."""
     tracker = _MeddledTracker(StretchCoder().decode(StretchCoder().encode(stretch)), ask)
-    expander = expand.ExpandFn(options, Elements.of(options).shape)
-    items = splittable.ReadBlocksFn(Setup(options)).process(keyed(task), tracker)
-    outputs = [output for item in items for output in expander.process(item)]
+    setup, outputs = Setup(options), []
+    expander = output.ExpandFn(setup, form_for(options))
+    for each in read.ReadBlocksFn(setup).process(task, tracker):
+        outputs += [each] if isinstance(each, TaggedOutput) else expander.process(each)
     tracker.check_done()
     return outputs, tracker
 
 
+def _tagged(outputs, tag):
+    if tag is None:
+        return [each for each in outputs if not isinstance(each, TaggedOutput)]
+    return [each.value for each in outputs if isinstance(each, TaggedOutput) and each.tag == tag]
+
+
 def _comparable(outputs):
     flat = []
-    for output in outputs:
-        if isinstance(output, TaggedOutput):
-            flat.append(output.value)
-        else:
-            flat += output.to_pylist() if hasattr(output, "to_pylist") else [output]
-    return flat
+    for each in _tagged(outputs, None):
+        flat += each.to_pylist() if hasattr(each, "to_pylist") else [each]
+    return flat, _tagged(outputs, output.FAILURES)
 
 
 def at_every_cut(source, size, **options):

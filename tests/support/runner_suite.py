@@ -75,7 +75,7 @@ class RunnerSuite:
             ("gone", "missing", None),
         ]
 
-    def test_the_graph_with_no_survey_steps(self, flags, put):
+    def test_text_that_needs_no_survey(self, flags, put):
         text = prose(10_000)
         paths = [put("plain", text), put("gzip", COMPRESSORS["gz"](text.encode())), put("a", "a")]
         read = ReadFromTextStream(

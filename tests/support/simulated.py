@@ -5,12 +5,13 @@ from apache_beam.transforms.window import GlobalWindow
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.context import Context
-from beam_textstream.find.files import match
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
-from beam_textstream.pipeline.match import MatchFn
+from beam_textstream.pipeline.find import MatchFn
 from beam_textstream.pipeline.worker import Setup
-from beam_textstream.plan import planning, survey
-from beam_textstream.plan.spans import Outcome, Span
+from beam_textstream.plan import planning
+from beam_textstream.plan.spans import Span, _Count
+from beam_textstream.plan.survey import Summary
 from beam_textstream.storage.store import Page, Stat, Store
 
 PATTERN = "sim://bucket/*"
@@ -48,20 +49,21 @@ def packs(options):
     matcher.start_bundle()
     assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
     outputs = matcher.finish_bundle()
-    return (each.value.value[1] for each in outputs if isinstance(each, TaggedOutput))
+    return (each.value.value for each in outputs if isinstance(each, TaggedOutput))
 
 
 def cut_without_reading(size, options):
     """Returns the ranges of a store's one object, its summaries, and the context that was used."""
     context = Context(options)
-    plan = planning.plan(next(next(match([Source(PATTERN)], context))), size, context)
-    summaries = list(map(_counted, plan.pieces()))
-    parts = list(planning.cut(planning.complete(plan, summaries, context), options))
-    return parts, summaries, context
+    plan = planning.plan(next(find([Source(PATTERN)], context)), size, context)
+    pieces = plan.survey.pieces
+    summaries = [_counted(start, min(start + pieces.step, size)) for start in pieces]
+    ranges = list(planning.cut(planning.complete(plan, context, summaries), options))
+    return ranges, summaries, context
 
 
-def _counted(piece):
-    """What surveying the piece would find, by arithmetic."""
-    lines = piece.stop // len(LINE) - piece.start // len(LINE)
-    span = Span(piece.stop - piece.start, 0, {b"": Outcome(b"", lines)}, b"", Entry(8 * piece.stop))
-    return survey.Summary(piece.start, Entry(8 * piece.start), (span,))
+def _counted(start, stop):
+    """What surveying a piece would find, by arithmetic."""
+    lines = stop // len(LINE) - start // len(LINE)
+    span = Span(stop - start, 0, {b"": _Count(b"", lines)}, b"", Entry(8 * stop))
+    return Summary(start, Entry(8 * start), (span,))

@@ -1,23 +1,19 @@
-"""The graph behind every transform: match, cut, read blocks, expand."""
+"""The graph behind every transform: a step or two for each of find, plan, read and output."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import apache_beam as beam
-import pyarrow
 from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.pvalue import PBegin
 from apache_beam.typehints.typehints import normalize
 
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
-from beam_textstream.output import lines as output
-from beam_textstream.output.arrow import record_batches
-from beam_textstream.output.lines import Shape
-from beam_textstream.pipeline.expand import FAILURES, ExpandFn, RestampFn
-from beam_textstream.pipeline.match import LARGE, PACKS, MatchFn
+from beam_textstream.output.form import Form
+from beam_textstream.pipeline.find import LARGE, PACKS, MatchFn
+from beam_textstream.pipeline.output import FAILURES, ExpandFn, RestampFn
 from beam_textstream.pipeline.plan import CutLargeFiles, may_be_bundle_based
-from beam_textstream.pipeline.splittable import ReadBlocksFn, ReadWholeTasksFn
-from beam_textstream.pipeline.spread import Spread
+from beam_textstream.pipeline.read import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.records import ReadFailure
 
@@ -29,27 +25,10 @@ class ReadResult(NamedTuple):
     bad: beam.PCollection
 
 
-class Elements(NamedTuple):
-    """How batches become elements, and the type that picks the elements' coder."""
-
-    shape: Shape
-    type_hint: Any
-
-    @classmethod
-    def of(cls, options: Options) -> "Elements":
-        if options.output == "keyed":
-            return cls(output.keyed_lines, beam.typehints.KV[str, output.line_type(options)])
-        if options.output == "rows":
-            return cls(output.rows, output.row_type(options))
-        if options.output == "text":
-            return cls(output.texts, bytes if options.encoding is None else str)
-        return cls(record_batches, pyarrow.RecordBatch)
-
-
 def read(
     upstream: beam.PCollection | PBegin,
     options: Options,
-    elements: Elements,
+    form: Form,
     *,
     given: list[Source] | None = None,
     shuffles: bool = True,
@@ -68,15 +47,15 @@ def read(
     tasks = matched[PACKS]
     if shuffles:
         ranges = (matched[LARGE], matched.sizes) | "Cut" >> CutLargeFiles(setup)
-        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> Spread()
+        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
     read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
-    blocks = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
+    batches = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
     if given is None:
-        blocks |= "Restamp" >> beam.ParDo(RestampFn())
-    expand = beam.ParDo(ExpandFn(options, elements.shape))
-    expanded = blocks | "Expand" >> expand.with_outputs(FAILURES, main="lines")
+        batches |= "Restamp" >> beam.ParDo(RestampFn())
+    expand = beam.ParDo(ExpandFn(setup, form))
+    expanded = batches | "Expand" >> expand.with_outputs(FAILURES, main="lines")
     # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
-    expanded.lines.element_type = normalize(elements.type_hint)
+    expanded.lines.element_type = normalize(form.element_type)
     expanded[FAILURES].element_type = ReadFailure
     return ReadResult(expanded.lines, expanded[FAILURES])
 
