@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from beam_textstream.compression import detect
 from beam_textstream.framing import encodings
@@ -85,11 +85,11 @@ class Options:
     quotechar: str | None = None
     separator: str | None = None
     escapechar: str | bytes | None = None
-    record_start: str | bytes | re.Pattern[Any] | None = None
-    matching: Matching | None = None
-    exclude: str | Sequence[str] | None = None
-    modified_after: datetime | str | None = None
-    modified_before: datetime | str | None = None
+    record_start: re.Pattern[Any] | None = None
+    matching: re.Pattern[Any] | tuple[Any, ...] | None = None
+    exclude: tuple[str, ...] | None = None
+    modified_after: datetime | None = None
+    modified_before: datetime | None = None
     file_metadata: bool = False
     members: str | None = None
     bookmark: Any = None
@@ -120,7 +120,7 @@ class Options:
                     f"did you mean {near[0]!r}?" if near else f"the options are {', '.join(known)}"
                 )
                 raise TypeError(f"unknown option {name!r}; {hint}")
-        return cls(**options)
+        return cls(**cast(dict[str, Any], options))
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -138,9 +138,22 @@ class Options:
                 raise ValueError(f"{name} must be above 0, not {seconds!r}")
         if not self.settle >= 0:
             raise ValueError(f"settle must be at least 0, not {self.settle!r}")
-        if self.encoding is not None:
-            object.__setattr__(self, "encoding", encodings.canonical_name(self.encoding))
+        self._normalize()
         self._check_combinations()
+
+    def _normalize(self) -> None:
+        """Leaves one form of each option that users may give in several."""
+        text = bytes if self.encoding is None else str
+        forms: dict[str, Callable[[str, Any], object]] = {
+            "encoding": lambda _, name: encodings.canonical_name(name),
+            "record_start": functools.partial(_expression, text),
+            "matching": functools.partial(_expression_or_literals, text),
+            "exclude": functools.partial(_one_or_many, str),
+            **dict.fromkeys(("modified_after", "modified_before"), _moment),
+        }
+        for name, form in forms.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, form(name, value))
 
     def _check_combinations(self) -> None:
         if self.delimiter is not None:
@@ -159,6 +172,13 @@ class Options:
             raise ValueError("errors has no effect with encoding=None; leave it out")
         if self.keep_header and self.output == "text":
             raise ValueError("keep_header needs metadata, which output='text' does not have")
+        if self.record_start is not None and self.quotechar is not None:
+            raise ValueError(
+                "record_start and quotechar both join lines into records; pass only one"
+            )
+        after, before = self.modified_after, self.modified_before
+        if after is not None and before is not None and after >= before:
+            raise ValueError("modified_after must be earlier than modified_before")
         if self.follow_for is not None and self.follow is None:
             raise ValueError("follow_for needs follow, the seconds between two looks")
         self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - it may refuse
@@ -190,7 +210,7 @@ class Options:
             quotechar=self.quotechar,
             separator=self.separator or ",",
             escapechar=self.escapechar,
-            record_start=None if self.record_start is None else re.compile(self.record_start),
+            record_start=self.record_start,
         )
 
 
@@ -215,6 +235,46 @@ _LEAST = {
     **dict.fromkeys(("skip_header_lines", "max_retries"), 0),
     **dict.fromkeys(("max_line_bytes", "desired_bundle_size", "io_threads"), 1),
 }
+
+
+def _one_or_many(kind: type, name: str, given: Any) -> tuple[Any, ...]:
+    values = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+    if kind is bytes:
+        values = tuple(each.encode() if isinstance(each, str) else each for each in values)
+    for each in values:
+        check_type(name, each, (kind,))
+    return values
+
+
+def _expression(kind: type, name: str, given: Any) -> re.Pattern[Any]:
+    check_type(name, given, (str, bytes, re.Pattern))
+    if isinstance(given, re.Pattern):
+        check_type(f"the pattern of {name}", given.pattern, (kind,))
+        return given
+    try:
+        return re.compile(*_one_or_many(kind, name, given))
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{name} is not a regular expression: {error}") from None
+
+
+def _expression_or_literals(kind: type, name: str, given: Any) -> object:
+    if isinstance(given, re.Pattern):
+        return _expression(kind, name, given)
+    if not (literals := _one_or_many(kind, name, given)):
+        raise ValueError(f"{name} is empty, so nothing would match; leave it out to read all")
+    return literals
+
+
+def _moment(name: str, given: Any) -> datetime:
+    check_type(name, given, (datetime, str))
+    example = "such as '2026-01-31T00:00:00Z'"
+    try:
+        moment: datetime = datetime.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise ValueError(f"{name} must be an ISO time, {example}, not {given!r}") from None
+    if moment.utcoffset() is None:
+        raise ValueError(f"{name} needs a time zone, {example}, as workers may be in another")
+    return moment
 
 
 def check_type(name: str, value: object, types: tuple[type, ...]) -> None:

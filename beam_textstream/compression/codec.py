@@ -44,7 +44,6 @@ class Receipt(NamedTuple):
 
 
 Event = bytes | Entry | Receipt
-Stored = Cursor
 
 
 class Decompressor(Protocol):

@@ -80,14 +80,15 @@ def _files(source: Source, context: Context) -> Iterator[File]:
     source = source._replace(path=path)
     options = context.options
     is_empty = True
+    syntax: listing.Syntax = options.policy.syntax if source.glob else "literal"
     matches = listing.find(
-        context.storage, path, options.policy.syntax if source.glob else "literal"
+        context.storage, path, syntax, counters=context.counters, exclude=options.exclude or ()
     )
     for found in matches if is_path(path) else ():
         is_empty = False
         if isinstance(found, Stat):
             yield File(found, source)
-        else:
+        elif isinstance(found, listing.Unreachable):
             yield File(Stat(found.path, 0, None), source, fault=found.fault)
     if is_empty and not options.allow_empty_match:
         reason = "no file matches; check the name, or pass allow_empty_match=True"

@@ -18,7 +18,7 @@ from beam_textstream.plan.packs import Pack, Packer
 from beam_textstream.plan.planning import is_large
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.redaction import redact
-from beam_textstream.storage.registry import scheme_of
+from beam_textstream.storage import urls
 
 PACKS, LARGE = "packs", "large"
 
@@ -90,9 +90,9 @@ def report_lineage(source: Source) -> None:
     path = source.name()
     if source.data is not None or not path:
         return
-    scheme = scheme_of(path)
+    scheme = urls.scheme_of(path)
     if scheme in ("", "s3", "gs"):
-        FileSystems.report_source_lineage(path if scheme else path.removeprefix("file://"))
+        FileSystems.report_source_lineage(path if scheme else urls.local_path(path))
     else:
-        host, _, name = redact(path).partition("://")[2].partition("/")
+        _, host, name = urls.parse(redact(path))
         Lineage.sources().add(scheme, host, name, last_segment_sep="/")

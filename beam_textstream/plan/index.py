@@ -14,7 +14,7 @@ from beam_textstream.find.files import File
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.plan.ranges import AccessPoint, Layout
 from beam_textstream.redaction import redact
-from beam_textstream.storage.registry import scheme_of
+from beam_textstream.storage.urls import scheme_of
 
 _LOGGER = logging.getLogger(__name__)
 

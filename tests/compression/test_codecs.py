@@ -167,7 +167,7 @@ class TestSplitting:
         result = drive(put("f", SPLITTABLE[kind](DATA)), desired_bundle_size=1)
         assert result.positions == EXPECTED
         assert len(result.tasks) >= 4
-        assert all(len(task.parts[0].points) <= 3 for task in result.tasks)
+        assert all(len(task.ranges[0].points) <= 3 for task in result.tasks)
 
     def test_white_space_at_the_end_does_not_stop_a_survey(self, put, kind):
         result = drive(put("f", SPLITTABLE[kind](DATA) + b"\r\n"), desired_bundle_size=100_000)
@@ -278,7 +278,7 @@ def test_restarts_of_rapidgzip_lose_no_access_point(put, monkeypatch, level, ent
 def test_a_gzip_splits_to_its_end_when_its_ratio_falls(put):
     data = b"\n" * 2**23 + random.Random(0).randbytes(2**23)
     options = Options(encoding=None, desired_bundle_size=2**20)
-    parts = [task.parts[0] for task in plan_tasks(put("f", gz(data)), options)]
+    parts = [task.ranges[0] for task in plan_tasks(put("f", gz(data)), options)]
     assert parts[-1].stop == len(data)
     assert max(part.size for part in parts if part.stop > 10 * 2**20) < 2**21
 

@@ -42,6 +42,9 @@ class SimulatedStore(Store):
     def write(self, path, data):
         raise PermissionError(path)
 
+    def delete(self, path):
+        raise PermissionError(path)
+
 
 def packs(options):
     """Yields the tasks of a store of small objects, as matching emits them."""
