@@ -39,8 +39,10 @@ class LocalStore(AppendableStore):
         return Stat(path, status.st_size, version, modified=status.st_mtime, sample=UNSAMPLED)
 
     def stat(self, path: str) -> Stat:
-        stat, head = self.look(path), self.fetch(path, 0, HEAD_BYTES)
-        if len(head) != min(stat.size, HEAD_BYTES) and self.look(path) == stat:
+        stat = self.look(path)
+        expected = min(stat.size, HEAD_BYTES)
+        head = self.fetch(path, 0, expected or 1)
+        if len(head) != expected and self.look(path) == stat:
             reason = f"its size is not the {stat.size} bytes that it claims, as in /proc and /sys"
             raise Fault("denied", f"{reason}; {_PASS_IT_OPEN}")
         return self._sampled(stat, head)
