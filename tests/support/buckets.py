@@ -131,7 +131,7 @@ def through_fsspec(root):
     def append(name, data):
         file_system, path = fsspec.core.url_to_fs(f"{root}/{name}")
         file_system.makedirs(path.rpartition("/")[0], exist_ok=True)
-        with file_system.open(path, "ab") as file:
+        with file_system.open(path, "ab" if file_system.exists(path) else "wb") as file:
             file.write(data)
 
     yield Bucket(root, upload, append=append)
