@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find import listing
+from beam_textstream.find import listing, selection
 from beam_textstream.find.news import Continuation
 from beam_textstream.find.sources import Source, is_path
+from beam_textstream.options import Options
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat
 
@@ -71,6 +72,27 @@ def find_each(sources: Iterable[Source], context: Context) -> Iterator[Iterator[
 
 
 def _files(source: Source, context: Context) -> Iterator[File]:
+    options = context.options
+    files = _in_time(_matches(source, context), options)
+    return map(_described, files) if options.file_metadata else files
+
+
+def _in_time(files: Iterable[File], options: Options) -> Iterator[File]:
+    for file in files:
+        try:
+            if file.fault is not None or selection.is_in_time(file.stat, options):
+                yield file
+        except Fault as fault:
+            yield file._replace(fault=fault)
+
+
+def _described(file: File) -> File:
+    facts = selection.facts(file.stat) if file.fault is None else {}
+    metadata = {**facts, **selection.partitions(file.path), **file.source.metadata}
+    return file._replace(source=file.source._replace(metadata=metadata))
+
+
+def _matches(source: Source, context: Context) -> Iterator[File]:
     path = source.name()
     if source.data is not None:
         version = hashlib.sha256(source.data).hexdigest()

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from beam_textstream.redaction import redact
+
 MOST_ALTERNATIVES = 10_000
 DEEPEST_BRACES = 100
 LONGEST_PATTERN = 4096
@@ -43,13 +45,17 @@ def check(name: str) -> None:
     try:
         expand_braces(name)
     except ValueError as error:
-        shown = name if len(name) <= 200 else name[:200] + "..."
+        shown = redact(name)[:200] + "..." * (len(name) > 200)
         raise ValueError(f"{shown}: {error}") from None
 
 
 def matches(name: str, glob: str) -> bool:
     """Whether a name such as `in/b.csv` matches the whole of a glob, which may have braces."""
     return bool(_any_alternative(glob)(name))
+
+
+def is_glob(name: str) -> bool:
+    return has_wildcards(name) or any(True for _ in _brace_marks(name))
 
 
 def has_wildcards(name: str) -> bool:

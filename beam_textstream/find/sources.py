@@ -5,9 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+from beam_textstream.find import patterns
 from beam_textstream.framing import encodings
 from beam_textstream.options import MIB, Options, check_character, check_count, check_type
 from beam_textstream.redaction import redact
+from beam_textstream.storage import urls
 
 # Open files travel in the job graph, which Dataflow limits to 10 MB after encoding.
 MAX_INLINE_BYTES = 4 * MIB
@@ -104,6 +106,8 @@ class SourceReader:
     """Turns what users pass into `Source`s."""
 
     def __init__(self, options: Options, inline_limit: int | None = None) -> None:
+        for glob in (*(options.exclude or ()), options.members or ""):
+            patterns.check(glob)
         self._options = options
         self._inline_room = inline_limit
         self._open_files = 0
@@ -220,7 +224,14 @@ def gather(given: AnySource, options: Options, inline_limit: int | None = None) 
     for source in sources:
         if isinstance(source.path, str) and not is_path(source.path):
             raise ValueError(f"{source.path!r} is not a path; pass a file, a folder or a pattern")
+        if isinstance(source.path, str) and source.glob and source.data is None:
+            _check_pattern(urls.name_in(source.path), options)
     return sources
+
+
+def _check_pattern(name: str, options: Options) -> None:
+    if options.policy.syntax == "glob" and patterns.is_glob(name):
+        patterns.check(name)
 
 
 def is_path(name: str) -> bool:

@@ -58,6 +58,17 @@ def split_query(url: str) -> tuple[str, str]:
     return _split_at(url, url.find("?"))
 
 
+def is_web(path: str) -> bool:
+    return parse(path).scheme.rpartition("::")[2] in ("http", "https")
+
+
+def name_in(path: str) -> str:
+    """Returns a path without its query or its container, for where no store is at hand to ask."""
+    if is_web(path):
+        return split_query(path)[0]
+    return split_chain(path)[0] if scheme_of(path) else path
+
+
 def folder_of(prefix: str) -> str:
     return prefix[: prefix.rfind("/") + 1]
 
