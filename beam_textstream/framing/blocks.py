@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from operator import methodcaller
 from typing import Any
@@ -29,7 +29,8 @@ PIECE_BYTES = 32 * 1024
 class Block:
     """Whole records as they lie in the decompressed file.
 
-    A last record that has no delimiter is always a block of its own, with `lines` at 0.
+    A last record that has no delimiter is always a block of its own. Its `lines` is 0, unless
+    `record_start` joined it from several.
 
     A block that `select` made has gaps, so `end` and `next_line` mean nothing for it, and it can
     be cut down only by `select`.
@@ -73,6 +74,15 @@ class Block:
         )
         edges = (edge[first:stop] - start for edge in (starts, stops, ends))
         block.known_bounds = Bounds._make([*edges, lines[first : stop + 1] - lines_before])
+        return block
+
+    def joined(self, firsts: Indexes) -> "Block":
+        """Returns the same bytes as fewer records, which begin with those at `firsts`."""
+        starts, stops, ends, lines = self.bounds()
+        edges = np.append(firsts, self.records)
+        lasts = edges[1:] - 1
+        block = dataclasses.replace(self, records=len(firsts))
+        block.known_bounds = Bounds(starts[firsts], stops[lasts], ends[lasts], lines[edges])
         return block
 
     def select(self, indexes: Indexes) -> "Block | None":
@@ -184,7 +194,11 @@ class Block:
         return encoding
 
     def _suits_split(self) -> bool:
-        return self.lines == self.records and len(self.data) <= _SLICE_FROM_BYTES * self.records
+        """Whether each record is one short line, and has its delimiter."""
+        if self.lines != self.records or len(self.data) > _SLICE_FROM_BYTES * self.records:
+            return False
+        # Two lines joined, of which the second has no delimiter, also count as one and one.
+        return self.dialect.record_start is None or self.bounds().stops[-1] < len(self.data)
 
     def _split_in_pieces(self) -> Iterable[Any] | None:
         """Returns the records if each ends in a bare line feed, so that no count needs checking.
@@ -220,6 +234,24 @@ class Block:
             return None
         pieces: list[Any] = whole.split(delimiter)
         return pieces if len(pieces) == self.records + 1 and not pieces.pop() else None
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    """Returns the records of blocks that follow one another in a file, as one block."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    parts, lines_before = [], 0
+    for block in blocks:
+        *edges, lines = block.bounds()
+        shift = block.offset - first.offset
+        parts.append([*(edge + shift for edge in edges), lines[:-1] + lines_before])
+        lines_before += block.lines
+    starts, stops, ends, lines = map(np.concatenate, zip(*parts, strict=True))
+    data = b"".join(block.data for block in blocks)
+    whole = Block(first.dialect, data, first.offset, first.line, len(starts), lines_before)
+    whole.known_bounds = Bounds(starts, stops, ends, np.append(lines, lines_before))
+    return whole
 
 
 def _pieces(data: bytes, line_feed: bytes) -> Iterator[memoryview]:

@@ -94,12 +94,13 @@ class Cutter:
                 block.known_bounds = self._framer.bounds_of(tally.scan, *before)
             self._begin_record(end, tally.lines_to_end)
             self._inner_lines = tally.lines - tally.lines_to_end
-            yield from self._within_limit(block)
+            yield from within_limit(block, self._limit)
         else:
             self._held.append(chunk)
             self._inner_lines += tally.lines
         if self._is_overlong():
-            self.overlong = self._too_long(self._offset, self._line, self._excerpt())
+            first = Mark(self._offset, self._line)
+            self.overlong = too_long(self._dialect, self._limit, first, self._excerpt())
             self._held = None
 
     def finish(self) -> Iterator[Block | Fault]:
@@ -119,9 +120,8 @@ class Cutter:
             yield overlong
         else:
             data = b"".join(self._held or ())
-            yield from self._within_limit(
-                Block(self._dialect, data, self._offset, self._line, records=1, lines=0)
-            )
+            block = Block(self._dialect, data, self._offset, self._line, records=1, lines=0)
+            yield from within_limit(block, self._limit)
 
     def locate(self, fault: Fault) -> None:
         """Notes in a fault that ended the stream where the records not accounted for begin."""
@@ -155,27 +155,32 @@ class Cutter:
     def _is_overlong(self) -> bool:
         return self.fed - self._offset > self._limit + self._framer.longest_end
 
-    def _too_long(self, offset: int, line: int | None, data: bytes) -> Fault:
-        check = "for a quote that is not closed" if self._dialect.quotechar else "the delimiter"
-        reason = (
-            f"the line is longer than max_line_bytes={self._limit}; raise that, or check {check}"
-        )
-        return Fault("too_long", reason, offset, line, data[: self._excerpt_bytes])
-
     def _excerpt(self) -> bytes:
         excerpt = bytearray()
         for chunk in self._held or ():
             excerpt += chunk[: self._excerpt_bytes - len(excerpt)]
         return bytes(excerpt)
 
-    def _within_limit(self, block: Block) -> Iterator[Block | Fault]:
-        if len(block.data) <= self._limit:
-            yield block
-            return
-        bounds = block.bounds()
-        overlong = np.flatnonzero(bounds.stops - bounds.starts > self._limit).tolist()
-        for part, is_overlong in block.partition(overlong):
-            if is_overlong:
-                yield self._too_long(part.offset, part.line, part.data)
-            else:
-                yield part
+
+def within_limit(block: Block, limit: int) -> Iterator[Block | Fault]:
+    """Yields a block's records, with a fault in the place of each that is too long."""
+    if len(block.data) <= limit:
+        yield block
+        return
+    bounds = block.bounds()
+    overlong = np.flatnonzero(bounds.stops - bounds.starts > limit).tolist()
+    for part, is_overlong in block.partition(overlong):
+        if is_overlong:
+            yield too_long(block.dialect, limit, Mark(part.offset, part.line), part.data)
+        else:
+            yield part
+
+
+def too_long(dialect: Dialect, limit: int, first: Mark, data: bytes) -> Fault:
+    what, check = "line", "for a quote that is not closed" if dialect.quotechar else "the delimiter"
+    if dialect.record_start is not None:
+        pattern = dialect.record_start.pattern
+        spelled = pattern if isinstance(pattern, str) else pattern.decode(errors="backslashreplace")
+        what, check = "record", f"that record_start='{spelled}' matches each record's first line"
+    reason = f"the {what} is longer than max_line_bytes={limit}; raise that, or check {check}"
+    return Fault("too_long", reason, first.offset, first.line, data[:limit])

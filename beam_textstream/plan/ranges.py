@@ -8,6 +8,7 @@ from beam_textstream.compression.codec import Entry
 from beam_textstream.find.files import File
 from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.multiline import MultilineCutter
 
 # What opening a file is reckoned to cost, in bytes. It also bounds the files in a pack.
 OPENING_BYTES = 16 * 1024
@@ -24,9 +25,11 @@ class Layout(NamedTuple):
     columns: tuple[str, ...] | None = None  # As a CSV file's header names them.
     head: bytes = b""  # The first decoded bytes, if the file is to be known again.
 
-    def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> Cutter:
+    def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> Cutter | MultilineCutter:
         """Returns what takes the bytes from `mark` on, and gives the records from `start` on."""
-        return Cutter(self.dialect, mark, start, max_line_bytes)
+        if self.dialect.record_start is None:
+            return Cutter(self.dialect, mark, start, max_line_bytes)
+        return MultilineCutter(self.dialect, mark, start, max_line_bytes, self.body.offset)
 
 
 class AccessPoint(NamedTuple):

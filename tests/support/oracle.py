@@ -9,10 +9,21 @@ def naive_read(text, encoding="utf-8", mark=b"", **options):
     """Returns `(text, offset, line_number)` for each record of a decoded file."""
     found, offset, line = [], len(mark), 1
     for body, end, lines in _records(text, **options):
-        found.append((body + end if options.get("keep_ends") else body, offset, line))
+        found.append((body, end, offset, line))
         offset += len((body + end).encode(encoding))
         line += lines
-    return found[options.get("skip_header_lines", 0) :]
+    found = _joined(found[options.get("skip_header_lines", 0) :], options.get("record_start"))
+    return [(body + end * options.get("keep_ends", False), *place) for body, end, *place in found]
+
+
+def _joined(lines, record_start):
+    records = []
+    for body, end, *place in lines:
+        if records and record_start is not None and not re.match(record_start, body):
+            so_far, between, *place = records.pop()
+            body = so_far + between + body
+        records.append((body, end, *place))
+    return records
 
 
 def _records(text, delimiter=None, universal_newlines=False, quotechar=None, **options):

@@ -1,0 +1,146 @@
+"""Joins lines into records, each of which begins with a line that `record_start` matches.
+
+Invariants, beside those of `cutter`:
+- Whether a line begins a record depends on that line alone, so reading can start at any line.
+- A reader that has not yet met a record's first line holds nothing, and so stops at its own stop.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_textstream.errors import EXCERPT_BYTES, Fault
+from beam_textstream.framing.blocks import Block, concatenate
+from beam_textstream.framing.cutter import Cutter, Mark, too_long, within_limit
+from beam_textstream.framing.dialect import Dialect
+
+_ALL_IN_ONE = np.zeros(1, np.intp)
+
+
+class MultilineCutter:
+    """A `Cutter` of records that may have many lines. A record ends only when the next begins.
+
+    Args:
+        body: The offset of the file's first line to be read, which begins a record in any case.
+    """
+
+    def __init__(
+        self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int, body: int
+    ) -> None:
+        self._lines = Cutter(dialect, mark, start, max_line_bytes)
+        self._dialect = dialect
+        self._start = start
+        self._limit = max_line_bytes
+        self._body = body
+        # The record under way is held in parts, or is `overlong`, or began before `start`.
+        self._held: list[Block] = []
+        self.overlong: Fault | None = None
+
+    @property
+    def fed(self) -> int:
+        return self._lines.fed
+
+    @property
+    def is_in_record(self) -> bool:
+        return self._first is not None or self._lines.is_in_record
+
+    @property
+    def frontier(self) -> int:
+        first = self._first
+        return self._lines.frontier if first is None else first.offset
+
+    def feed(self, chunk: bytes) -> Iterator[Block | Fault]:
+        yield from self._take(self._lines.feed(chunk))
+        if self._lines.overlong is not None:  # It may never end, and its start tells enough.
+            yield from self._take_overlong(self._lines.overlong)
+
+    def finish(self) -> Iterator[Block | Fault]:
+        yield from self._take(self._lines.finish())
+        yield from self._end_record()
+
+    def locate(self, fault: Fault) -> None:
+        """Places a fault that ended the stream in the record under way, which has one owner."""
+        self._lines.locate(fault)
+        if (first := self._first) is not None:
+            fault.offset, fault.line = first.offset, first.line
+            fault.data = None if self.overlong else self._excerpt(fault.data or b"")
+        elif self._start > self._body:
+            fault.offset, fault.line, fault.data = self._start - 1, None, None
+
+    @property
+    def _first(self) -> Mark | None:
+        """Where the record under way begins, if it is to be emitted."""
+        first = self._held[0] if self._held else self.overlong
+        return None if first is None else Mark(first.offset or 0, first.line)
+
+    def _take(self, items: Iterable[Block | Fault]) -> Iterator[Block | Fault]:
+        for item in items:
+            if isinstance(item, Block):
+                yield from self._take_lines(item)
+            else:
+                yield from self._take_overlong(item)
+
+    def _take_lines(self, lines: Block) -> Iterator[Block | Fault]:
+        begins = self._begin_records(lines)
+        runs = lines.joined(np.append(0, np.flatnonzero(begins[1:]) + 1))
+        first, last = int(not begins[0]), runs.records - 1
+        if first and self._held:
+            self._hold(runs.slice(0, 1))
+        if first <= last:
+            yield from self._end_record(*([runs.slice(first, last)] if first < last else []))
+            self._hold(runs.slice(last, last + 1))
+
+    def _take_overlong(self, line: Fault) -> Iterator[Block | Fault]:
+        """Tries the pattern on as much of the line as its fault keeps, which no cut changes."""
+        if line is self.overlong:
+            return
+        excerpt = Block(self._dialect, line.data or b"", line.offset or 0, None, 1, lines=0)
+        if self._begin_records(excerpt)[0]:
+            yield from self._end_record()
+            self.overlong = line
+        elif self._held:
+            self._give_up(excerpt.data)
+
+    def _begin_records(self, lines: Block) -> NDArray[np.bool_]:
+        begins = _matched(lines)
+        begins[0] |= lines.offset == self._body
+        return begins
+
+    def _hold(self, part: Block) -> None:
+        self._held.append(part)
+        if part.offset + part.bounds().stops[0] - self._held[0].offset > self._limit:
+            self._give_up()
+
+    def _give_up(self, unheld: bytes = b"") -> None:
+        first = Mark(self._held[0].offset, self._held[0].line)
+        self.overlong = too_long(self._dialect, self._limit, first, self._excerpt(unheld))
+        self._held = []
+
+    def _end_record(self, *following: Block) -> Iterator[Block | Fault]:
+        """Emits the record under way, in one block with the whole records that follow it."""
+        ended = [concatenate(self._held).joined(_ALL_IN_ONE)] if self._held else []
+        overlong, self.overlong, self._held = self.overlong, None, []
+        if overlong is not None:
+            yield overlong
+        if blocks := [*ended, *following]:
+            yield from within_limit(concatenate(blocks), self._limit)
+
+    def _excerpt(self, unheld: bytes) -> bytes:
+        size = min(self._limit, EXCERPT_BYTES)
+        parts = (part.data for part in self._held if part.offset < self._held[0].offset + size)
+        return b"".join([*parts, unheld])[:size]
+
+
+def begins_with_match(block: Block) -> bool:
+    """Whether `record_start` matches a block's first line. Only a body's first line may fail to."""
+    lines = dataclasses.replace(block.slice(0, 1))  # With no bounds, it is framed as lines again.
+    return bool(_matched(lines.slice(0, 1))[0])
+
+
+def _matched(lines: Block) -> NDArray[np.bool_]:
+    """A bad byte stands as U+FFFD here. It is the record's fault, and is told when that is made."""
+    pattern = lines.dialect.record_start
+    assert pattern is not None
+    return np.fromiter(map(pattern.match, lines.texts(errors="replace")), np.bool_, lines.records)
