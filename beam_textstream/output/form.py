@@ -10,11 +10,12 @@ from beam_textstream.errors import Fault
 from beam_textstream.framing import encodings
 from beam_textstream.framing.blocks import Block
 from beam_textstream.options import Options
+from beam_textstream.output.matching import matches
 from beam_textstream.read.batch import Batch
 
 
 class Converted(NamedTuple):
-    """What came of a batch. A record that is in neither `block` nor `faults` was skipped.
+    """What came of a batch. A record that is in neither `block` nor `faults` was left out.
 
     Attributes:
         block: The records that `elements` stand for: one each, or one Arrow batch for them all.
@@ -40,10 +41,15 @@ class Form(Protocol):
 
 def convert(batch: Batch, form: Form, context: Context) -> Converted:
     """Converts a batch, and counts what came of it. A bad record costs only itself."""
-    converted = _convert(batch, form, context.options)
+    converted, unmatched = _convert(batch, form, context.options)
     good, bad = converted.block.records if converted.block else 0, len(converted.faults)
-    skipped = batch.content.records - good - bad if isinstance(batch.content, Block) else 0
-    for name, count in (("lines", good), ("failures", bad), ("records_skipped", skipped)):
+    records = batch.content.records if isinstance(batch.content, Block) else 1
+    for name, count in (
+        ("lines", good),
+        ("failures", bad),
+        ("records_unmatched", unmatched),
+        ("records_skipped", records - good - bad - unmatched),
+    ):
         if count:
             context.counters.add(name, count)
     return converted
@@ -52,8 +58,11 @@ def convert(batch: Batch, form: Form, context: Context) -> Converted:
 def in_order(batch: Batch, form: Form, context: Context) -> Iterator[Converted]:
     """Like `convert`, in pieces that have either elements or one fault, in the file's order."""
     block, elements, faults = converted = convert(batch, form, context)
-    if block is None or not faults:
-        yield from (Converted(None, (), [fault]) for fault in faults) if faults else [converted]
+    if block is None:
+        yield from (Converted(None, (), [fault]) for fault in faults)
+        return
+    if not faults:
+        yield converted
         return
     is_one_each, made = context.options.output != "arrow", list(elements)
     stops = np.searchsorted(block.offset_array(), [fault.offset or 0 for fault in faults]).tolist()
@@ -66,10 +75,11 @@ def in_order(batch: Batch, form: Form, context: Context) -> Iterator[Converted]:
         first = stop
 
 
-def _convert(batch: Batch, form: Form, options: Options) -> Converted:
+def _convert(batch: Batch, form: Form, options: Options) -> tuple[Converted, int]:
+    """Also returns how many records `matching` left out."""
     block = batch.content
     if isinstance(block, Fault):
-        return Converted(None, (), [block])
+        return Converted(None, (), [block]), 0
     try:
         return _selected(block, batch, form, options)
     except UnicodeDecodeError:
@@ -77,13 +87,16 @@ def _convert(batch: Batch, form: Form, options: Options) -> Converted:
         if not undecodable:  # A coder of the user's raised it.
             raise
     rest = block.without(undecodable)
-    converted = _selected(rest, batch, form, options) if rest else Converted(None)
+    converted, unmatched = _selected(rest, batch, form, options) if rest else (Converted(None), 0)
     faults = sorted([*undecodable.values(), *converted.faults], key=lambda each: each.offset or 0)
-    return converted._replace(faults=faults)
+    return converted._replace(faults=faults), unmatched
 
 
-def _selected(block: Block, batch: Batch, form: Form, options: Options) -> Converted:
-    return form.convert(block, batch)
+def _selected(block: Block, batch: Batch, form: Form, options: Options) -> tuple[Converted, int]:
+    wanted = matches(block, options)
+    if wanted is None:
+        return Converted(None), block.records
+    return form.convert(wanted, batch), block.records - wanted.records
 
 
 def _undecodable(block: Block, options: Options) -> Iterator[tuple[int, Fault]]:
