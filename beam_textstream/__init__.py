@@ -7,6 +7,7 @@ import wrapt
 
 from beam_textstream.errors import StorageError, TextStreamError, UnreadableError
 from beam_textstream.find.sources import TextFile
+from beam_textstream.formats import Csv, JsonLines
 from beam_textstream.line_reader import LineReader
 from beam_textstream.options import ReadOptions
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, ReadFailure
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 __all__ = [
     "BytesLine",
     "BytesLineRow",
+    "Csv",
+    "JsonLines",
     "Line",
     "LineReader",
     "LineRow",

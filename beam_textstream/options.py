@@ -10,13 +10,14 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from beam_textstream.compression import detect
+from beam_textstream.formats import Csv, Format
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
 
 MIB = 1024 * 1024
 
-Output = Literal["keyed", "text", "rows", "arrow"]
+Output = Literal["keyed", "text", "rows", "dicts", "arrow"]
 Errors = Literal["strict", "replace", "ignore", "backslashreplace"]
 Compression = str | None
 Matching = str | bytes | Sequence[str] | Sequence[bytes] | re.Pattern[Any]
@@ -26,6 +27,7 @@ Overrides = tuple[tuple[str, Any], ...]
 class ReadOptions(TypedDict, total=False):
     """The keyword arguments of the readers. docs/reference.md gives their meanings."""
 
+    format: Format | None
     output: Output
     line_numbers: bool
     encoding: str | None
@@ -73,6 +75,7 @@ class Policy(NamedTuple):
 class Options:
     """Checked options: those of `ReadOptions`, and two that the entry points set."""
 
+    format: Format | None = None
     output: Output = "keyed"
     line_numbers: bool = True
     encoding: str | None = "utf-8"
@@ -120,7 +123,10 @@ class Options:
                     f"did you mean {near[0]!r}?" if near else f"the options are {', '.join(known)}"
                 )
                 raise TypeError(f"unknown option {name!r}; {hint}")
-        return cls(**cast(dict[str, Any], options))
+        defaults = {} if options.get("format") is None else {"output": "rows"}
+        if isinstance(options.get("format"), Csv):
+            defaults["quotechar"] = '"'
+        return cls(**cast(dict[str, Any], defaults | options))
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -139,6 +145,7 @@ class Options:
         if not self.settle >= 0:
             raise ValueError(f"settle must be at least 0, not {self.settle!r}")
         self._normalize()
+        self._check_format()
         self._check_combinations()
 
     def _normalize(self) -> None:
@@ -154,6 +161,29 @@ class Options:
         for name, form in forms.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, form(name, value))
+
+    def _check_format(self) -> None:
+        if self.format is None:
+            if self.output == "dicts":
+                raise ValueError("output='dicts' needs format=Csv(...) or format=JsonLines(...)")
+            return
+        if not isinstance(self.format, Format):
+            raise TypeError(f"format must be Csv(...) or JsonLines(...), not {self.format!r}")
+        if self.output == "text" or self.encoding is None or self.keep_ends:
+            raise ValueError("format does not go with output='text', encoding=None or keep_ends")
+        if "line_number" in self.format.places.values() and not self.line_numbers:
+            raise ValueError("from_source asks for line_number, so line_numbers must be on")
+        marks = [each for each in (self.separator, self.quotechar, self.escapechar) if each]
+        if not isinstance(self.format, Csv):
+            if marks:
+                raise ValueError("separator, quotechar and escapechar are for Csv, not JsonLines")
+        elif self.delimiter is not None or self.record_start is not None:
+            raise ValueError(
+                "CSV records end at line ends, so delimiter and record_start do not apply; for "
+                "what comes between fields, pass separator"
+            )
+        elif not all(0 < ord(each) < 128 for each in marks):
+            raise ValueError("with Csv, separator, quotechar and escapechar must be ASCII")
 
     def _check_combinations(self) -> None:
         if self.delimiter is not None:
@@ -215,7 +245,7 @@ class Options:
 
 
 _CHOICES: dict[str, tuple[object, ...]] = {
-    "output": ("keyed", "text", "rows", "arrow"),
+    "output": ("keyed", "text", "rows", "dicts", "arrow"),
     "errors": ("strict", "replace", "ignore", "backslashreplace"),
     "compression": ("auto", None, *detect.CODECS),
     "split_compressed": ("auto", True, False),

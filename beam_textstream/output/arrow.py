@@ -48,7 +48,7 @@ class ArrowLines:
         zeros = np.zeros(count, np.int32)
         columns = [
             _lookup(zeros, batch.file.key),
-            _text_column(block, options),
+            text_column(block, options.keep_ends, options.errors),
             _lookup(zeros, batch.file.path),
             int_column(block.offset_array() if has_offsets(batch, options) else None, count),
             int_column(block.line_array() if options.line_numbers else None, count),
@@ -62,10 +62,10 @@ def int_column(numbers: Indexes | None, count: int) -> pa.Array:
     return pa.nulls(count, pa.int64()) if numbers is None else _array(pa.int64(), numbers)
 
 
-def _text_column(block: Block, options: Options) -> pa.Array:
+def text_column(block: Block, keep_ends: bool, errors: str) -> pa.Array:
     encoding, in_utf8 = block.dialect.encoding, block
     if encoding is None:
-        return _take_texts(pa.binary(), block, options)
+        return _take_texts(pa.binary(), block, keep_ends)
     try:
         if encoding != "utf-8":
             in_utf8 = _transcoded(block)
@@ -74,9 +74,9 @@ def _text_column(block: Block, options: Options) -> pa.Array:
         # Valid text is cut inside a character only by a delimiter that is not text itself.
         if isinstance(in_utf8.dialect.delimiter, bytes):
             in_utf8.dialect.delimiter.decode()
-        return _take_texts(pa.string(), in_utf8, options)
+        return _take_texts(pa.string(), in_utf8, keep_ends)
     except ValueError:  # Bad bytes, or marks that UTF-8 cannot frame. The slow way knows which.
-        return pa.array(list(block.texts(options.keep_ends, options.errors)), pa.string())
+        return pa.array(list(block.texts(keep_ends, errors)), pa.string())
 
 
 def _transcoded(block: Block) -> Block:
@@ -95,12 +95,12 @@ def _transcoded(block: Block) -> Block:
     return block
 
 
-def _take_texts(kind: pa.DataType, block: Block, options: Options) -> pa.Array:
+def _take_texts(kind: pa.DataType, block: Block, keep_ends: bool) -> pa.Array:
     """Views the block as texts and delimiters in turn, and takes the texts."""
     bounds, count = block.bounds(), block.records
     edges = np.empty(2 * count + 1, np.int32)
     edges[0:-1:2] = bounds.starts
-    edges[1::2] = bounds.ends if options.keep_ends else bounds.stops
+    edges[1::2] = bounds.ends if keep_ends else bounds.stops
     edges[-1] = len(block.data)
     buffers = [None, pa.py_buffer(edges), pa.py_buffer(block.data)]
     alternating = pa.Array.from_buffers(kind, 2 * count, buffers)

@@ -1,8 +1,10 @@
 """Which form the options ask for. A new form joins here."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from beam_textstream.find.sources import Source
+from beam_textstream.formats import Csv, Format
 from beam_textstream.options import Options
 from beam_textstream.output import lines
 from beam_textstream.output.form import Form
@@ -10,13 +12,40 @@ from beam_textstream.output.form import Form
 
 def with_schema(options: Options, sources: Sequence[Source] | None) -> Options:
     """Returns the options with all that their form needs. `sources` is None if not known yet."""
-    return options
+    format_ = options.format
+    if format_ is None or format_.schema is not None or options.output == "dicts":
+        return options
+    if sources is None or not all(isinstance(each.path, str) for each in sources):
+        raise ValueError(
+            "the files are not known until the job runs, so no schema can be inferred; "
+            "give one, or pass output='dicts'"
+        )
+    from beam_textstream.output.inference import infer
+
+    # The schema must not depend on which records happen to be new.
+    untyped = dataclasses.replace(
+        options, output="dicts", bookmark=None, follow=None, follow_for=None
+    )
+    return dataclasses.replace(options, format=infer(sources, untyped, form_for(untyped)))
 
 
 def form_for(options: Options) -> Form:
+    if options.format is not None:
+        return _form_of_format(options, options.format)
     if options.output == "arrow":
         from beam_textstream.output.arrow import ArrowLines  # pyarrow is slow to import.
 
         return ArrowLines(options)
     forms = {"keyed": lines.KeyedLines, "text": lines.Texts, "rows": lines.LineRows}
     return forms[options.output](options)
+
+
+def _form_of_format(options: Options, format_: Format) -> Form:
+    if format_.schema is None and not isinstance(format_, Csv):
+        from beam_textstream.output.json_dicts import JsonDicts
+
+        return JsonDicts(options, format_)
+    from beam_textstream.output import csv_table, json_table, typed
+
+    table = csv_table if isinstance(format_, Csv) else json_table
+    return typed.Typed(options, format_, table.read_table)

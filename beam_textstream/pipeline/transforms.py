@@ -12,6 +12,7 @@ from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, Source, ga
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.forms import form_for, with_schema
 from beam_textstream.pipeline import graph
+from beam_textstream.pipeline.coders import register_row
 from beam_textstream.redaction import redact
 
 _SOURCES_SHOWN = 3
@@ -35,6 +36,13 @@ class _ReadTransform(beam.PTransform):
         handling._error_handler = error_handler
         return handling
 
+    @property
+    def arrow_schema(self) -> Any:
+        """The `pyarrow.Schema` of typed records, whether it was given or inferred."""
+        if self._options.format is None:
+            raise AttributeError("only a read with a format has an arrow_schema")
+        return self._options.format.arrow_schema
+
     def display_data(self) -> dict[str, Any]:
         defaults = Options()
         shown = {
@@ -49,7 +57,9 @@ class _ReadTransform(beam.PTransform):
         return shown
 
     def _read(self, upstream: Any, given: list[Source] | None = None) -> Any:
-        options = with_schema(self._options, given)
+        options = self._options
+        if options.format is not None and options.output in ("rows", "keyed"):
+            register_row(options.format.schema.row_type)
         result = graph.read(upstream, options, form_for(options), given=given)
         if self._error_handler is not None:
             self._error_handler.add_error_pcollection(result.bad)
@@ -75,6 +85,7 @@ class ReadFromTextStream(_ReadTransform):
     def __init__(self, source: AnySource, **options: Unpack[ReadOptions]) -> None:
         super().__init__(options)
         self._sources = gather(source, self._options, MAX_INLINE_BYTES)
+        self._options = with_schema(self._options, self._sources)
 
     def expand(self, begin: Any) -> Any:
         return self._read(begin, self._sources)
@@ -96,6 +107,7 @@ class ReadAllFromTextStream(_ReadTransform):
 
     def __init__(self, **options: Unpack[ReadOptions]) -> None:
         super().__init__(options)
+        self._options = with_schema(self._options, None)
 
     def expand(self, sources: Any) -> Any:
         return self._read(sources)

@@ -34,7 +34,7 @@ def read_header(text: Cursor, dialect: Dialect, first: Mark, options: Options) -
             if isinstance(item, Fault):
                 raise _header_too_long(limit, options)
             block = item if item.records <= left else item.slice(0, left)
-            _check_quotes(block)
+            check_quotes(block)
             body, left = Mark(block.end, block.next_line), left - block.records
             if options.keep_header:
                 if block.end - first.offset > MAX_HEADER_BYTES:
@@ -49,21 +49,30 @@ def read_header(text: Cursor, dialect: Dialect, first: Mark, options: Options) -
     return body, joiner.join(kept) if options.keep_header else None
 
 
-def _check_quotes(block: Block) -> None:
+def csv_marks(dialect: Dialect) -> dict[str, Any]:
+    """Returns a dialect's marks as the arguments of `csv.reader`."""
+    escapechar = dialect.escapechar
+    return {
+        "delimiter": dialect.separator,
+        "quotechar": dialect.quotechar,
+        "escapechar": escapechar
+        and dialect.encode(escapechar).decode(dialect.encoding or "latin-1"),
+    }
+
+
+def check_quotes(block: Block) -> None:
     """A stray quote in a title runs on to the next one, and would take rows away with it."""
     dialect = block.dialect
     if dialect.quotechar is None:
         return
     encoding = dialect.encoding or "latin-1"
-    escapechar = dialect.escapechar and dialect.encode(dialect.escapechar).decode(encoding)
-    marks: dict[str, Any] = {"quotechar": dialect.quotechar, "escapechar": escapechar}
     starts, _, ends, lines = block.bounds()
     is_ended = block.data.endswith((dialect.encode("\n"), dialect.encode("\r")))
     for index in np.flatnonzero(np.diff(lines) > is_ended).tolist():
         record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
         record_lines = io.StringIO(record + "\n", newline="")
         try:
-            next(csv.reader(record_lines, delimiter=dialect.separator, strict=True, **marks))
+            next(csv.reader(record_lines, strict=True, **csv_marks(dialect)))
         except csv.Error:
             reason = (
                 "a quote that opens in this header line is not properly closed, so rows would be "

@@ -1,0 +1,5 @@
+"""The limits of typed records. docs/csv-and-json.md states them."""
+
+MAX_COLUMNS = 10_000  # As in BigQuery.
+MAX_SCHEMA_DEPTH = 32
+MAX_JSON_DEPTH = 100

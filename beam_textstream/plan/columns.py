@@ -1,0 +1,268 @@
+"""Finds a CSV file's separator and header, and which of its columns a schema wants."""
+
+import csv
+import functools
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault, Truncated
+from beam_textstream.formats import Csv
+from beam_textstream.framing import encodings
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.cutter import Cutter, Mark
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.plausibility import SEPARATOR_LINE, SEPARATORS
+from beam_textstream.limits import MAX_COLUMNS
+from beam_textstream.options import Options
+from beam_textstream.plan.header import MAX_HEADER_BYTES, check_quotes, csv_marks
+
+SEARCHED_RECORDS = 100
+_SAMPLE_BYTES = (16 * 1024, 128 * 1024, MAX_HEADER_BYTES)
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+
+
+class Header(NamedTuple):
+    dialect: Dialect
+    body: Mark
+    columns: tuple[str, ...]
+    passed_over: int  # The records above it.
+
+
+class _Record(NamedTuple):
+    """One of a file's first records, as it is under one separator."""
+
+    number: int
+    cells: list[str]
+    block: Block
+    place: int  # In the block.
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def alone(self) -> Block:
+        return self.block.slice(self.place, self.place + 1)
+
+
+def fold(name: str) -> str:
+    """Returns what is left of a name when the differences that do not count are gone."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+@functools.lru_cache(maxsize=64)
+def candidates(names: tuple[str, ...], columns: tuple[str, ...]) -> list[list[int]]:
+    """Returns, for each name, the columns that go by it. Exact matches hide the others."""
+    exact, near, wanted = defaultdict(list), defaultdict(list), set(names)
+    for index, column in enumerate(columns):
+        (exact[column] if column in wanted else near[fold(column)]).append(index)
+    return [exact.get(name) or near.get(fold(name), []) for name in names]
+
+
+def find_header(
+    text: Cursor, dialect: Dialect, first: Mark, options: Options, is_growing: bool
+) -> Header:
+    """Moves `text` to the first row of the table."""
+    assert isinstance(options.format, Csv)
+    format_ = options.format
+    for size in _SAMPLE_BYTES:
+        sample = text.sample(size)
+        is_all = len(sample) < size
+        is_ended = is_all and not is_growing and not _fault_after(text, sample)
+        tables = []
+        for each in _dialects(sample, dialect, options):
+            records = _records(sample, each, first, is_ended, options)
+            top = list(islice(records, 1))
+            if top and _names_all(top[0], format_):  # The usual case needs no search.
+                return _accept(text, top[0], first, options)
+            tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
+        is_enough = max(map(len, tables)) == SEARCHED_RECORDS
+        if is_all or is_enough:
+            break
+
+    is_named = format_.schema is not None and format_.header
+    if found := _by_names(tables, format_) if is_named else _by_shape(tables, format_):
+        return _accept(text, found, first, options)
+    if not is_enough:
+        if not is_all:
+            raise _too_large()
+        if fault := _fault_after(text, sample):
+            raise fault
+        if is_growing:
+            raise Truncated("the file ends before its header does")
+    if all(any(record.filled for record in table) for table in tables) and is_named:
+        raise _no_header(tables, format_)
+    if is_enough and format_.header:
+        raise Fault("schema", f"the first {SEARCHED_RECORDS} records are blank; skip them")
+    # There is nothing but blank records, or a quote that is never closed, which reading reports.
+    names = tuple(each.name for each in format_.fields) if format_.schema else ()
+    blank = min(tables, key=lambda table: sum(record.filled for record in table))
+    return Header(blank[0].block.dialect if blank else dialect, first, names, 0)
+
+
+def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
+    try:
+        text.peek(len(sample) + 1)
+    except Fault as fault:
+        return fault
+    return None
+
+
+def _dialects(sample: bytes, dialect: Dialect, options: Options) -> list[Dialect]:
+    if options.separator is not None:
+        return [dialect]
+    stated = SEPARATOR_LINE.match(sample[:64].decode(str(dialect.encoding), "replace"))
+    marks = csv_marks(dialect)
+    return [
+        dialect._replace(separator=each)
+        for each in (stated[2] if stated and stated[2].isascii() else SEPARATORS)
+        if each not in (marks["quotechar"], marks["escapechar"], "\r", "\0")
+    ] or [dialect]
+
+
+def _records(
+    sample: bytes, dialect: Dialect, first: Mark, is_ended: bool, options: Options
+) -> Iterator[_Record]:
+    cutter = Cutter(dialect, first, first.offset, len(sample))
+    number, marks = 0, csv_marks(dialect)
+    with suppress(Truncated):
+        for block in chain(cutter.feed(sample), cutter.finish() if is_ended else ()):
+            assert isinstance(block, Block)
+            for place, raw in enumerate(block.raw_records(keep_ends=False)):
+                line = raw.decode(str(dialect.encoding), "replace")
+                cells = [line]
+                if SEPARATOR_LINE.match(f"{line.rstrip(',')}\n") or SEPARATOR_LINE.match(
+                    f"{line}\n"
+                ):
+                    cells = []
+                else:
+                    with suppress(csv.Error):  # A field too long to be a name.
+                        cells = next(csv.reader([line], **marks))
+                if len(cells) > MAX_COLUMNS and not number:
+                    raise _too_large()
+                yield _Record(number, [cell.strip() for cell in cells], block, place)
+                number += 1
+
+
+def _found(record: _Record, format_: Csv) -> list[list[int]]:
+    return candidates(tuple(each.name for each in format_.fields), tuple(record.cells))
+
+
+def _names_all(record: _Record, format_: Csv) -> bool:
+    return format_.schema is not None and format_.header and all(_found(record, format_))
+
+
+def _missing(record: _Record, format_: Csv) -> list[str]:
+    pairs = zip(format_.fields, _found(record, format_), strict=True)
+    return [field.name for field, found in pairs if not (found or field.nullable)]
+
+
+def _matches(record: _Record, format_: Csv) -> int:
+    return sum(map(bool, _found(record, format_)))
+
+
+def _by_names(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
+    """The first record with every required column or, if none is, the one with most columns."""
+    has_required = not all(each.nullable for each in format_.fields)
+    return min(
+        (
+            record
+            for record in chain.from_iterable(tables)
+            if _matches(record, format_) and not _missing(record, format_)
+        ),
+        key=lambda each: (each.number * has_required, -_matches(each, format_), each.number),
+        default=None,
+    )
+
+
+def _by_shape(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
+    """The top of the table under the separator that gives most rows of one width."""
+
+    def rank(found: tuple[_Record, list[_Record]]) -> tuple[int, int]:
+        top, table = found
+        width = len(format_.fields) if format_.schema else len(top.cells)
+        rows = sum(len(each.cells) == width for each in table[top.number :])
+        return (rows, width) if width > 1 else (0, 0)
+
+    tops = [(top, table) for table in tables if (top := _top(table, format_))]
+    return max(tops, key=rank)[0] if len(tops) == len(tables) else None
+
+
+def _top(table: list[_Record], format_: Csv) -> _Record | None:
+    """The first record below a title: lone cells, or narrow records that end in a blank one."""
+    filled = [each for each in table if each.filled]
+    if not filled or not format_.header:
+        return next(iter(filled), None)
+    ((width, _),) = Counter(len(each.cells) for each in reversed(filled)).most_common(1)
+    wide = next((e for e in filled if len(e.cells) == width and any(e.cells[1:])), filled[0])
+    for above in reversed(table[: wide.number]):
+        if not above.filled:
+            break
+        if any(above.cells[1:]) and not above.cells[0].startswith("#"):
+            return filled[0]
+    return filled[0] if any(map(_NUMBER.fullmatch, wide.cells)) else wide
+
+
+def _accept(text: Cursor, record: _Record, first: Mark, options: Options) -> Header:
+    format_: Any = options.format
+    block, dialect = record.alone, record.block.dialect
+    if len(record.cells) > MAX_COLUMNS:
+        raise _too_large()
+    if format_.header:
+        body, columns = Mark(block.end, block.next_line), _names(record, options)
+    else:
+        body, columns = Mark(block.offset, block.line), _numbered([""] * len(record.cells))
+        if format_.schema:
+            columns = tuple(each.name for each in format_.fields)
+    text.take(body.offset - first.offset)
+    return Header(dialect, body, columns, record.number)
+
+
+def _numbered(cells: list[str]) -> tuple[str, ...]:
+    return tuple(cell or f"column_{number}" for number, cell in enumerate(cells, 1))
+
+
+def _names(record: _Record, options: Options) -> tuple[str, ...]:
+    format_: Any = options.format
+    block, columns = record.alone, _numbered(record.cells)
+    check_quotes(record.block.slice(0, record.place + 1))
+    try:
+        block.texts(errors=options.errors)
+    except UnicodeDecodeError as error:  # A wanted column may be hidden by it.
+        reason = encodings.explain(error, str(block.dialect.encoding))
+        raise block.fault(0, "schema", f"the header cannot be read, as {reason}") from None
+    names = tuple(each.name for each in format_.fields) if format_.schema else columns
+    for name, found in zip(names, candidates(names, columns), strict=True):
+        if len(found) > 1:
+            reason = f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}"
+            raise block.fault(0, "schema", f"{reason}; rename one")
+    return columns
+
+
+def _no_header(tables: Sequence[list[_Record]], format_: Csv) -> Fault:
+    nearest = max(
+        (each for each in chain.from_iterable(tables) if each.filled),
+        key=lambda each: (_matches(each, format_), -each.number, len(each.cells)),
+    )
+    missing = _missing(nearest, format_) or [each.name for each in format_.fields]
+    cure = "make it optional in the schema" if _matches(nearest, format_) else "pass header=False"
+    reason = (
+        f"no header has the column {', '.join(map(repr, missing)):.200}; the nearest has "
+        f"{', '.join(map(repr, nearest.cells)):.200}; check the names, the separator and the "
+        f"encoding, or {cure}"
+    )
+    return nearest.block.fault(nearest.place, "schema", reason)
+
+
+def _too_large() -> Fault:
+    return Fault(
+        "schema",
+        f"a header must have at most {MAX_COLUMNS} columns, and end within the first "
+        f"{MAX_HEADER_BYTES} bytes; check the names, and for a quote that is not closed",
+    )
