@@ -6,8 +6,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from beam_textstream.context import Context
+from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find import listing, selection
+from beam_textstream.find import archives, listing, selection
 from beam_textstream.find.news import Continuation
 from beam_textstream.find.sources import Source, is_path
 from beam_textstream.options import Options
@@ -23,6 +24,7 @@ class File(NamedTuple):
     timestamp: Any = None  # That of the element which named it.
     fault: Fault | None = None  # Why it is already known to be unreadable.
     continuation: Continuation | None = None  # Set if only what is new is read.
+    first_member: int = 0  # Of a whole archive: the `Member.start` at which reading resumes.
 
     @property
     def path(self) -> str:
@@ -35,6 +37,15 @@ class File(NamedTuple):
     @property
     def key(self) -> str:
         return self.path if self.source.key is None else self.source.key
+
+    @property
+    def is_member(self) -> bool:
+        return self.stat.is_member
+
+    @property
+    def is_whole_archive(self) -> bool:
+        """Whether it stands for members that are found only as it is read, in one pass."""
+        return self.stat.member is not None and not self.is_member
 
     @property
     def is_growing(self) -> bool:
@@ -62,8 +73,7 @@ def find_each(sources: Iterable[Source], context: Context) -> Iterator[Iterator[
     """
 
     def started(source: Source) -> Iterator[File]:
-        files = _files(source, context)
-        return chain(list(islice(files, 1)), files)
+        return _started(_files(source, context))
 
     def is_slow(source: Source) -> bool:
         return source.data is None and context.storage.is_remote(source.name())
@@ -71,9 +81,23 @@ def find_each(sources: Iterable[Source], context: Context) -> Iterator[Iterator[
     return map_ahead(started, sources, context.storage.threads, is_slow)
 
 
+def members_of(archive: File, source: Cursor, context: Context) -> Iterator[tuple[File, Cursor]]:
+    """Yields the members of a whole archive, each with its bytes, as `source` reaches them."""
+    for entry, content in archives.in_one_pass(archive.stat, source, context):
+        if entry.member.start >= archive.first_member:
+            file = File(entry.stat, archive.source, archive.timestamp, entry.fault)
+            yield _described(file) if context.options.file_metadata else file, content
+
+
+def _started(files: Iterator[File]) -> Iterator[File]:
+    return chain(list(islice(files, 1)), files)
+
+
 def _files(source: Source, context: Context) -> Iterator[File]:
     options = context.options
     files = _in_time(_matches(source, context), options)
+    if options.members is not None:
+        files = _with_members(files, context)
     return map(_described, files) if options.file_metadata else files
 
 
@@ -86,7 +110,22 @@ def _in_time(files: Iterable[File], options: Options) -> Iterator[File]:
             yield file._replace(fault=fault)
 
 
+def _with_members(files: Iterable[File], context: Context) -> Iterator[File]:
+    def opened(file: File) -> Iterator[File]:
+        if file.fault is not None:
+            return iter([file])
+        entries = archives.files_in(file.stat, context)
+        return _started(file._replace(stat=each.stat, fault=each.fault) for each in entries)
+
+    def is_slow(file: File) -> bool:
+        return context.storage.is_slow_to_read(file.stat)
+
+    return chain.from_iterable(map_ahead(opened, files, context.storage.threads, is_slow))
+
+
 def _described(file: File) -> File:
+    if file.is_whole_archive:  # Its members are, and its own size would pass for the user's entry.
+        return file
     facts = selection.facts(file.stat) if file.fault is None else {}
     metadata = {**facts, **selection.partitions(file.path), **file.source.metadata}
     return file._replace(source=file.source._replace(metadata=metadata))

@@ -1,5 +1,6 @@
 """What a listing says of a file: whether it is in time, and what `file_metadata` tells of it."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
@@ -13,12 +14,16 @@ from beam_textstream.storage.store import Stat
 def is_in_time(stat: Stat, options: Options) -> bool:
     """Whether `modified_after <= time < modified_before`, so that periods in a row share no file.
 
+    A member goes by its archive's time: it may be old when it arrives.
+
     Raises:
         Fault: If either option is set, and the file has no time.
     """
     after, before = options.modified_after, options.modified_before
     if after is None and before is None:
         return True
+    if stat.member is not None:
+        return is_in_time(stat.member.container, options)
     if stat.modified is None:
         raise Fault(
             "missing",
@@ -31,9 +36,10 @@ def is_in_time(stat: Stat, options: Options) -> bool:
 
 def facts(stat: Stat) -> dict[str, Any]:
     """Returns the size and time of a file, where they are known."""
-    known: dict[str, Any] = {"size": stat.size} if stat.seekable or stat.size else {}
+    known: dict[str, Any] = {"size": stat.size} if stat.seekable or stat.size or stat.member else {}
     if stat.modified is not None:
-        known["modified"] = datetime.fromtimestamp(stat.modified, UTC).isoformat()
+        with suppress(ValueError, OverflowError, OSError):  # A tar may give any number.
+            known["modified"] = datetime.fromtimestamp(stat.modified, UTC).isoformat()
     return known
 
 

@@ -5,6 +5,7 @@ Invariants:
   meet at the same offset: a line too long, an open quote, a truncated stream.
 - Any other fault is told by whichever reader meets it, and ends that file for that reader.
 - A plain file's records are those that start within its size as matched. The last may end beyond.
+- A whole archive is indivisible: all the batches of its members have the same start and end.
 """
 
 import copy
@@ -17,6 +18,8 @@ from typing import NamedTuple
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
+from beam_textstream.find import archives
+from beam_textstream.find.files import members_of
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.options import Options
@@ -78,7 +81,8 @@ class Reader:
             for way in self._ways:
                 if self._stop_in(way, way.range_.layout) == 0:
                     return
-                yield from self._read(way)
+                is_archive = way.range_.file.is_whole_archive and way.fault is None
+                yield from self._read_members(way) if is_archive else self._read(way)
 
     def _way(
         self, number: int, range_: FileRange, offset: int = 0, resume: Mark | None = None
@@ -87,7 +91,8 @@ class Reader:
         stat, start, fault = file.stat, max(range_.start, offset), file.fault
         is_continued = file.continuation is not None and file.continuation.known.end
         try:
-            if fault is None and (start or range_.layout or is_continued):
+            is_entered = (start or range_.layout or is_continued) and not file.is_whole_archive
+            if fault is None and is_entered:
                 layout = range_.layout or layout_of(file, self._context)
                 range_, start = range_._replace(layout=layout), max(start, layout.body.offset)
                 mark, points = approach(range_, layout, start, resume, self._context)
@@ -97,14 +102,15 @@ class Reader:
         except Fault as error:
             fault = error
         if fault is not None:
-            stat = stat._replace(seekable=False)  # Keeps read-ahead off it.
+            stat = stat._replace(seekable=False, member=None)  # Keeps read-ahead off it.
         return _Way(range_, start, Extent(number, stat, 0, stat.size), fault=fault)
 
     def _stop_in(self, way: _Way, layout: Layout | None) -> int:
         """Returns the offset in this range at which to stop."""
         stop, number = self._stop(), way.extent.number
         if stop.offset and stop.number == number and layout is not None:
-            self._ahead.limit(number, stored_stop(way.range_._replace(layout=layout), stop.offset))
+            stored = stored_stop(way.range_._replace(layout=layout), stop.offset)
+            self._ahead.limit_to(way.extent._replace(stop=stored))
         elif stop is not self._limited_to:
             self._ahead.limit(stop.ranges_begun, 0)
         self._limited_to = stop
@@ -112,7 +118,24 @@ class Reader:
             return way.range_.stop or sys.maxsize
         return stop.offset if stop.number == number else 0
 
-    def _read(self, way: _Way) -> Iterator[Batch]:
+    def _read_members(self, way: _Way) -> Iterator[Batch]:
+        archive, number, start = way.range_.file, way.extent.number, way.start
+        first, end = Position(number), Position(number, 1)
+        try:
+            if start and not archive.first_member:
+                raise Fault("changed", "this place names no member; start from the beginning")
+            source = self._ahead.open(way.extent)
+            for file, content in members_of(archive, source, self._context):
+                if self._stop_in(way, None) == 0:
+                    return
+                inner = _Way(FileRange(file), start, way.extent, fault=file.fault)
+                for batch in self._read(inner, content):
+                    yield batch._replace(start=first, end=end, stored=source.position)
+                start = 0
+        except Fault as fault:
+            yield Batch(archive, Layout(), copy.copy(fault), first, end)
+
+    def _read(self, way: _Way, source: Cursor | None = None) -> Iterator[Batch]:
         file, number, context = way.range_.file, way.extent.number, self._context
         layout, cutter = way.range_.layout or Layout(), None
 
@@ -124,7 +147,7 @@ class Reader:
         try:
             if way.fault is not None:
                 raise way.fault
-            source = self._ahead.open(way.extent)
+            source = source or self._ahead.open(way.extent)
             if way.mark is None:
                 layout, text = sniff(source, file, context)
             else:
@@ -134,7 +157,8 @@ class Reader:
             for content in self._cut(text, cutter, way, layout):
                 yield batch(content, source.position)
         except Fault as raised:
-            fault, is_cut_off = copy.copy(raised), isinstance(raised, Truncated)
+            fault = archives.explained(copy.copy(raised), file.is_member)
+            is_cut_off = isinstance(raised, Truncated)
             if is_cut_off and file.is_growing:
                 self.held_back.add(number)
                 return

@@ -5,14 +5,16 @@ import threading
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import TypeVar
 
 from beam_textstream.counters import Counters
+from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, StorageError, TextStreamError
 from beam_textstream.redaction import redact
-from beam_textstream.storage import registry
+from beam_textstream.storage import members, registry
 from beam_textstream.storage.forks import renew_after_fork
-from beam_textstream.storage.store import Page, Settings, Stat, Store, Verdict, changed
+from beam_textstream.storage.store import Member, Page, Settings, Stat, Store, Verdict, changed
 
 _T = TypeVar("_T")
 
@@ -20,6 +22,7 @@ FIRST_DELAY_SECONDS = 0.25
 _LONGEST_DELAY_SECONDS = 30.0
 _LONGEST_RETRY_AFTER_SECONDS = 120.0
 _MOST_CHUNKS = 8
+_STREAMED_BYTES = 1024 * 1024
 _NEVER = threading.Event()
 _UNLIMITED = nullcontext()
 
@@ -68,6 +71,8 @@ class Storage:
         return "://" in path and self.store(path).is_remote
 
     def is_slow_to_read(self, stat: Stat) -> bool:
+        if stat.member is not None:
+            return self.is_slow_to_read(stat.member.container)
         return stat.data is None and self.is_remote(stat.path)
 
     def stat(self, path: str) -> Stat:
@@ -125,6 +130,10 @@ class Storage:
         self, stat: Stat, start: int, stop: int, cancel: threading.Event = _NEVER
     ) -> Sequence[bytes]:
         """Like `read`, but in a few chunks, which spares a big range a copy."""
+        if (member := stat.member) is not None:
+            if not stat.seekable:
+                return [_cut_out(self.stream(stat), start, stop)]
+            return [members.window(member, partial(self.read, member.container), start, stop)]
         if stat.data is not None:
             self._counters.add("bytes_stored", stop - start)
             return [stat.data[start:stop]]
@@ -158,6 +167,9 @@ class Storage:
 
     def stream(self, stat: Stat) -> Generator[bytes, None, None]:
         """Yields all of a file that has no ranges. After a fault it skips what it has yielded."""
+        if stat.member is not None:
+            yield from self._stream_member(stat, stat.member)
+            return
         delivered = checksum = failures = 0
         while True:
             store = self.store(stat.path)
@@ -174,6 +186,18 @@ class Storage:
             except Exception as error:
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, _NEVER)
+
+    def _stream_member(self, stat: Stat, member: Member) -> Iterator[bytes]:
+        container = member.container
+        if not container.seekable:
+            return self.stream(container)
+        read_at = partial(self.read, container)
+
+        def supply(start: int) -> bytes:
+            stop = min(start + _STREAMED_BYTES, member.stop)
+            return read_at(start, stop) if start < stop else b""
+
+        return members.stream(stat, member, Cursor(supply, read_at, container.size, member.start))
 
     def _call(self, path: str, request: Callable[[Store], _T]) -> _T:
         store = self.store(path)
@@ -242,6 +266,12 @@ def _retry_after(error: BaseException) -> float:
 def _as_bytes(store: Store, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
     """Another project's driver may hand over any kind of buffer."""
     return map(bytes, store.read(stat, start, stop))
+
+
+def _cut_out(chunks: Iterator[bytes], start: int, stop: int) -> bytes:
+    source = Cursor.over(chunks)
+    members.skip_to(source, start)
+    return source.take(stop - start)
 
 
 def _in_few(chunks: list[bytes]) -> list[bytes]:

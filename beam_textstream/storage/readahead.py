@@ -9,9 +9,11 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import tee
 from typing import NamedTuple
 
 from beam_textstream.cursor import Cursor
+from beam_textstream.storage import members
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.pool import Job, Pool
 from beam_textstream.storage.store import Stat
@@ -20,7 +22,9 @@ BUDGET_BYTES = 32 * 1024 * 1024
 FETCH_BYTES = 8 * 1024 * 1024
 LOCAL_READ_BYTES = 1024 * 1024
 FIRST_DEMAND_BYTES = 32 * 1024
+GAP_BYTES = 128 * 1024  # Fetching this much for nothing costs less than another request.
 _FETCHES_PER_THREAD = 4
+_MOST_SHARING = 1024
 
 
 class Extent(NamedTuple):
@@ -30,6 +34,13 @@ class Extent(NamedTuple):
     stat: Stat
     start: int
     stop: int
+
+
+class _Shared(NamedTuple):
+    """One extent of a stored file, which serves all that are numbered from its own to `last`."""
+
+    extent: Extent
+    last: int
 
 
 class _Fetch(NamedTuple):
@@ -43,7 +54,9 @@ class ReadAhead:
 
     def __init__(self, storage: Storage, plan: Iterable[Extent] = ()) -> None:
         self._storage = storage
-        self._plan = self._in_fetches(plan)
+        self._shares, forecast = tee(_shared(plan))
+        self._container: tuple[int, Cursor] | None = None  # With the last number that it serves.
+        self._plan = self._in_fetches(share.extent for share in forecast)
         self._pool = Pool(storage.threads)
         self._fetches: deque[_Fetch] = deque()
         self._held_bytes = 0
@@ -53,6 +66,32 @@ class ReadAhead:
 
     def open(self, extent: Extent) -> Cursor:
         """Returns a cursor at the start of `extent`, which may go anywhere in the file."""
+        number, stat, start, _ = extent
+        if self._container is None or number > self._container[0]:
+            share = next((each for each in self._shares if each.last >= number), None)
+            stored, last = share or (_in_container(extent), number)
+            self._container = last, self._open_stored(stored)
+        source = self._container[1]
+        if stat.member is None or not stat.is_member:
+            return source
+        return members.cursor(stat, stat.member, source, start)
+
+    def limit(self, number: int, position: int) -> None:
+        """Cancels what lies at or after a position in an extent, and plans no more of it."""
+        self._limit = (number, position)
+        while self._fetches and self._is_beyond_limit(self._fetches[-1].extent):
+            self._forget(self._fetches.pop())
+
+    def limit_to(self, extent: Extent) -> None:
+        """Like `limit`, at the end of an extent, which may be in a member."""
+        self.limit(extent.number, _in_container(extent).stop)
+
+    def close(self) -> None:
+        self.limit(-1, 0)
+        self._close_stream()
+        self._pool.close()
+
+    def _open_stored(self, extent: Extent) -> Cursor:
         stat, self._current = extent.stat, extent.number
         self._close_stream()
         while self._fetches and self._fetches[0].extent.number < extent.number:
@@ -82,17 +121,6 @@ class ReadAhead:
         if not stat.size and (not is_prefetched or self._take(extent.number, 0) is None):
             read_at(0, 0)
         return Cursor(supply, read_at, stat.size, extent.start)
-
-    def limit(self, number: int, position: int) -> None:
-        """Cancels what lies at or after a position in an extent, and plans no more of it."""
-        self._limit = (number, position)
-        while self._fetches and self._is_beyond_limit(self._fetches[-1].extent):
-            self._forget(self._fetches.pop())
-
-    def close(self) -> None:
-        self.limit(-1, 0)
-        self._close_stream()
-        self._pool.close()
 
     def _take(self, number: int, position: int) -> bytes | None:
         """Returns planned bytes from a position on. A fetch is kept until the reader is past it."""
@@ -160,6 +188,41 @@ def open_range(storage: Storage, stat: Stat, start: int = 0, stop: int = 0) -> I
     extent = Extent(0, stat, start, stop)
     with closing(ReadAhead(storage, [extent] if start < stop else [])) as ahead:
         yield ahead.open(extent)
+
+
+def _in_container(extent: Extent) -> Extent:
+    """Returns about where a member's bytes are stored. Any other extent is left as it is."""
+    number, stat, start, stop = extent
+    if (member := stat.member) is None:
+        return extent
+    stop = member.stop if stop >= stat.size else min(member.start + stop, member.stop)
+    return Extent(number, member.container, max(0, min(member.start + start, stop)), max(0, stop))
+
+
+def _shared(plan: Iterable[Extent]) -> Iterator[_Shared]:
+    """Joins members that lie close together, so that they share requests."""
+    share = None
+    for extent in plan:
+        stored = _in_container(extent)
+        is_member = extent.stat.is_member
+        if share is not None and is_member and _can_join(share.extent, stored):
+            share = _Shared(share.extent._replace(stop=stored.stop), extent.number)
+            continue
+        if share is not None:
+            yield share
+        share = _Shared(stored, extent.number)
+        if not is_member:  # Nothing can join it.
+            yield share
+            share = None
+    if share is not None:
+        yield share
+
+
+def _can_join(first: Extent, second: Extent) -> bool:
+    is_near = 0 <= second.start - first.stop <= GAP_BYTES
+    is_small = second.stop - first.start <= FETCH_BYTES // 8
+    is_few = second.number - first.number < _MOST_SHARING
+    return is_near and is_small and is_few and first.stat == second.stat
 
 
 def _chunk_from(chunks: Sequence[bytes], offset: int) -> bytes:

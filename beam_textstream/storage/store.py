@@ -21,6 +21,30 @@ class Stat(NamedTuple):
     data: bytes | None = None  # The whole content of a file that lives in the pipeline.
     modified: float | None = None  # Seconds since the epoch, if the store says.
     sample: int | None = None  # A checksum of some of its bytes, if it could be appended to.
+    member: "Member | None" = None  # Set if its bytes are taken from another file's.
+
+    @property
+    def is_member(self) -> bool:
+        return self.member is not None and bool(self.member.name)
+
+
+class Zipped(NamedTuple):
+    """How a zip file stores a member."""
+
+    method: int
+    size: int
+    checksum: int
+
+
+class Member(NamedTuple):
+    """Where a file lies in an archive. With no name, it is the whole archive, as one stream."""
+
+    container: Stat
+    name: str
+    start: int  # In a zip file, that of its header.
+    stop: int
+    zipped: Zipped | None = None
+    regions: tuple[tuple[int, int], ...] | None = None  # Each start and size, if it is sparse.
 
 
 class Page(NamedTuple):

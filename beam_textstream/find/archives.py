@@ -1,0 +1,117 @@
+"""Tells zip and tar files from others, and chooses among their members.
+
+A zip file or a plain tar is listed by ranges. Any other archive can only be read in one pass, so
+it is handed on whole, and its members are found on that pass.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from beam_textstream.compression import detect
+from beam_textstream.compression.codec import START
+from beam_textstream.context import Context
+from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault
+from beam_textstream.find import directories, patterns
+from beam_textstream.find.directories import Entry
+from beam_textstream.options import MIB
+from beam_textstream.storage import members, urls
+from beam_textstream.storage.readahead import open_range
+from beam_textstream.storage.store import Member, Stat
+
+LARGEST_ZIP_IN_MEMORY = 64 * MIB
+
+_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$)")
+_ROOT = re.compile(r"(?:\.?/)*")
+_REFUSAL = re.compile(r"this is a (?:zip|tar) archive")
+
+
+def files_in(stat: Stat, context: Context) -> Iterator[Entry]:
+    """Yields the chosen members of an archive, or else the file itself. Faults come as entries."""
+    try:
+        with open_range(context.storage, stat) as source:
+            is_compressed, content = _decoded(source, stat)
+            kind = directories.kind_of(content, urls.name_in(stat.path))
+        if kind is None:
+            yield Entry(stat)
+        elif is_compressed or not stat.seekable:
+            whole = Member(stat, "", 0, stat.size)
+            yield Entry(stat._replace(seekable=False, data=None, sample=None, member=whole))
+        else:
+            listing = directories.of_zip if kind == "zip" else directories.of_tar
+            yield from _chosen(listing(stat, context.storage), stat, context)
+    except Fault as fault:
+        yield Entry(stat, fault)
+
+
+def in_one_pass(stat: Stat, source: Cursor, context: Context) -> Iterator[tuple[Entry, Cursor]]:
+    """Yields the chosen members of a whole archive, each with bytes that last until the next."""
+    content = _decoded(source, stat)[1]
+    if directories.kind_of(content, urls.name_in(stat.path)) == "zip":
+        data = _whole_zip(content)
+        content = Cursor.over(iter([data]))
+        content.fill(len(data))  # So that it can go anywhere.
+        entries = directories.of_zip(Stat(stat.path, len(data), None, data=data), context.storage)
+    else:
+        entries = directories.along_tar(stat, content)
+    for entry in _chosen(entries, stat, context):
+        member = entry.member._replace(container=stat)
+        streamed = entry.stat._replace(seekable=False, member=member)
+        yield entry._replace(stat=streamed), members.cursor(streamed, member, content, 0)
+
+
+def explained(fault: Fault, is_member: bool) -> Fault:
+    """Gives the cure for an archive that was met where text should be."""
+    if not (found := _REFUSAL.match(fault.reason)):
+        return fault
+    if is_member:
+        cure = "inside an archive, which is not opened; extract it, or leave it out with exclude="
+        return Fault(fault.kind, f"{found[0]} {cure}")
+    return Fault(fault.kind, f"{found[0]}, not text; pass members='**' to read the files in it")
+
+
+def _decoded(source: Cursor, stat: Stat) -> tuple[bool, Cursor]:
+    """The option `compression` is for the members, so an archive's own is always detected."""
+    codec = detect.detect(source.peek(detect.HEAD_BYTES), urls.name_in(stat.path))
+    if codec is None:
+        return False, source
+    events = detect.CODECS[codec].decode(source, START)
+    return True, Cursor.over(event for event in events if isinstance(event, bytes))
+
+
+def _whole_zip(content: Cursor) -> bytes:
+    data = content.take(LARGEST_ZIP_IN_MEMORY + 1)
+    if len(data) > LARGEST_ZIP_IN_MEMORY:
+        raise Fault(
+            "corrupt",
+            f"a zip archive of more than {LARGEST_ZIP_IN_MEMORY // MIB} MiB must be read by "
+            "ranges; store it, not compressed again, where ranges are served",
+        )
+    return data
+
+
+def _chosen(entries: Iterator[Entry], archive: Stat, context: Context) -> Iterator[Entry]:
+    """Yields the members that the options ask for, each with a path of its own."""
+    options, glob = context.options, str(context.options.members)
+    excludes = patterns.exclusion(options.exclude or (), "")
+    head = urls.name_in(archive.path)
+    tail = archive.path[len(head) :]
+    seen, other = Counter[str](), None
+    for entry in entries:
+        name = _ROOT.sub("", entry.member.name, count=1)
+        if not entry.is_file or not name or _LITTER.search(name):
+            context.counters.add("names_skipped", patterns.matches(name, glob))
+        elif not patterns.matches(name, glob):
+            other = other or name
+        else:
+            seen[name] += 1
+            if excludes(name):
+                context.counters.add("names_skipped")
+                continue
+            repeat = seen[name] if seen[name] > 1 else ""
+            yield entry._replace(stat=entry.stat._replace(path=f"{head}!{repeat}/{name}{tail}"))
+    if not seen and not options.allow_empty_match:
+        held = f"it holds names such as {other!r}" if other else "it holds no files"
+        cure = "`**/` stands for any folders, and allow_empty_match=True passes over it"
+        raise Fault("missing", f"no member matches {glob!r} ({held}); {cure}")

@@ -1,0 +1,131 @@
+"""The bytes of a member, taken from those of its container.
+
+Invariants:
+- A zip member's checksum is checked before its last bytes are given, if all of them were read.
+- Nothing is taken from beyond `Member.stop`, so no two members can share bytes.
+"""
+
+import lzma
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import SimpleNamespace
+
+from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault, Truncated
+from beam_textstream.storage.store import Member, Stat, Zipped
+
+_STEP_BYTES = 256 * 1024
+# How much of each method to decode at a time. `zipfile` bounds the output of the first two alone.
+FEED_BYTES = {
+    zipfile.ZIP_STORED: _STEP_BYTES,
+    zipfile.ZIP_DEFLATED: _STEP_BYTES,
+    zipfile.ZIP_BZIP2: 64,
+    zipfile.ZIP_LZMA: 4096,
+}
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # Its signature, and the lengths of what follows it.
+
+ReadAt = Callable[[int, int], bytes]
+
+
+def cursor(stat: Stat, member: Member, source: Cursor, position: int) -> Cursor:
+    """Returns a cursor in a member, which moves `source`, a cursor in its container."""
+    if not stat.seekable:
+        return Cursor.over(stream(stat, member, source))
+
+    first = _first_byte(member, source.read_at if position else partial(_take, source))
+    checked = checksum = 0
+
+    def supply(start: int) -> bytes:
+        nonlocal checked, checksum
+        if start >= stat.size:
+            return b""
+        source.seek(first + start)
+        data = source.read(stat.size - start)
+        if member.zipped and start == checked:
+            so_far = zlib.crc32(data, checksum)
+            if start + len(data) == stat.size and so_far != member.zipped.checksum:
+                raise _damaged("bad CRC-32")
+            checked, checksum = start + len(data), so_far
+        return data
+
+    def read_at(start: int, stop: int) -> bytes:
+        return source.read_at(first + start, first + stop)
+
+    return Cursor(supply, read_at, stat.size, position)
+
+
+def window(member: Member, read_at: ReadAt, start: int, stop: int) -> bytes:
+    """Returns a range of a member that is seekable."""
+    first = _first_byte(member, read_at)
+    return read_at(first + start, first + stop)
+
+
+def stream(stat: Stat, member: Member, source: Cursor) -> Iterator[bytes]:
+    """Yields all of a member."""
+    source.seek(_first_byte(member, partial(_take, source)))
+    if member.zipped:
+        yield from _unzipped(member.zipped, stat.size, source)
+        return
+    position = 0
+    for start, size in member.regions or [(0, stat.size)]:
+        for hole in range(position, start, _STEP_BYTES):
+            yield bytes(min(start - hole, _STEP_BYTES))
+        position, stop = max(position, start + size), source.position + size
+        while left := stop - source.position:
+            if not (data := source.read(left)):
+                raise truncated()
+            yield data
+
+
+def skip_to(source: Cursor, position: int) -> None:
+    """Moves a cursor that can only go forward, as far as it goes."""
+    while position > source.position and source.read(position - source.position):
+        pass
+
+
+def truncated() -> Truncated:
+    return Truncated("the archive is truncated, and reading stopped here; copy or write it again")
+
+
+def _take(source: Cursor, start: int, stop: int) -> bytes:
+    source.seek(start)
+    return source.take(stop - start)
+
+
+def _first_byte(member: Member, read_at: ReadAt) -> int:
+    """Only a zip member's own header says how long it is."""
+    if member.zipped is None:
+        return member.start
+    first = member.start + _LOCAL_HEADER.size
+    if member.start >= 0 and first <= member.stop:
+        signature, *lengths = _LOCAL_HEADER.unpack(read_at(member.start, first))
+        first += sum(lengths)
+        if signature == b"PK\x03\x04" and first + member.zipped.size <= member.stop:
+            return first
+    raise _damaged("it is not where the archive's directory says")
+
+
+def _unzipped(zipped: Zipped, size: int, source: Cursor) -> Iterator[bytes]:
+    info = zipfile.ZipInfo()
+    info.compress_type, info.compress_size, info.CRC = zipped
+    info.file_size = size
+    feed = FEED_BYTES[zipped.method]
+    stored = SimpleNamespace(read=lambda count: source.read(min(count, feed)))
+    try:
+        with zipfile.ZipExtFile(stored, "r", info) as file:
+            yield from iter(lambda: file.read1(_STEP_BYTES), b"")
+    except zipfile.BadZipFile:
+        raise _damaged("bad CRC-32") from None
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise _damaged(error) from None
+
+
+def _damaged(detail: object) -> Fault:
+    return Fault(
+        "corrupt",
+        f"this member is damaged or fails its checksum ({detail}), so the lines read from it are "
+        "suspect; restore the archive from a good copy",
+    )
