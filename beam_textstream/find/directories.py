@@ -137,7 +137,7 @@ def _tar_entries(archive: Stat, file: Any) -> Iterator[Entry]:
         # It reads on past an end, as tars may be joined, and a codec's checksum comes last of all.
         tar = _Tar(fileobj=file, ignore_zeros=True, encoding="utf-8")
         while info := tar.next():
-            tar.members.clear()
+            tar.members.clear()  # It would keep them all.
             start, sparse = info.offset_data, info.sparse
             regions = None if sparse is None else (*sparse, (info.size, 0))
             stored = info.size if regions is None else sum(size for _, size in regions)
@@ -161,10 +161,10 @@ class _Header(tarfile.TarInfo):
     def fromtarfile(cls, tar: Any) -> Self:
         try:
             return super().fromtarfile(tar)
-        except tarfile.EOFHeaderError:
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
             tar.end = tar.offset + tarfile.BLOCKSIZE
             raise
-        except (tarfile.EmptyHeaderError, tarfile.TruncatedHeaderError):
+        except (tarfile.EmptyHeaderError, tarfile.TruncatedHeaderError):  # type: ignore[attr-defined]
             if tar.end == tar.offset:
                 raise
             raise members.truncated() from None
@@ -174,6 +174,7 @@ class _Header(tarfile.TarInfo):
 
 class _Tar(tarfile.TarFile):
     tarinfo = _Header
+    members: list[tarfile.TarInfo]
     end: int | None = None  # Just after the last block of zeros that was met.
 
 
