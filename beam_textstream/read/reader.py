@@ -22,6 +22,7 @@ from beam_textstream.find import archives
 from beam_textstream.find.files import members_of
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.framing.cutter import Cutter, Mark
+from beam_textstream.framing.multiline import MultilineCutter
 from beam_textstream.options import Options
 from beam_textstream.plan.layout import layout_of, sniff
 from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout
@@ -173,7 +174,7 @@ class Reader:
                 yield ending
 
     def _cut(
-        self, text: Cursor, cutter: Cutter, way: _Way, layout: Layout
+        self, text: Cursor, cutter: Cutter | MultilineCutter, way: _Way, layout: Layout
     ) -> Iterator[Block | Fault]:
         file, options = way.range_.file, self._context.options
         length, appended = sys.maxsize, iter(list[bytes]())

@@ -21,7 +21,7 @@ from beam_textstream.options import Options
 from tests.support import buckets
 from tests.support.archives import tarred, zipped
 from tests.support.driver import drive, plan_tasks, run_stretch
-from tests.support.samples import COMPRESSORS, prose
+from tests.support.samples import COMPRESSORS, in_members, prose
 from tests.support.web import FileServer
 
 stored = partial(zipped, method=zipfile.ZIP_STORED)
@@ -80,6 +80,14 @@ def test_a_stored_member_splits(kind, output, put):
     result = read(path, "a.txt", seed=1, block=100, desired_bundle_size=1000, output=output)
     assert len(result.tasks) > 2 < result.cuts
     assert (result.texts if output == "keyed" else result.elements) == TEXT.decode().splitlines()
+
+
+def test_a_compressed_member_that_is_stored_is_surveyed_and_split(put):
+    text = prose(3000).encode()
+    data = in_members(gzip.compress, text, 20_000)
+    path = put("a.zip", stored([("first", b"a\n"), ("a.gz", data)]))
+    result = read(path, "a.gz", seed=0, desired_bundle_size=20_000)
+    assert (result.texts, len(result.tasks) > 2) == (text.decode().splitlines(), True)
 
 
 def test_a_compressed_tar_is_one_claim_among_its_neighbours(put, tmp_path):
@@ -295,6 +303,12 @@ class TestRemote:
         result = read(url, "*.txt", desired_bundle_size=len(text) // 3, output="text")
         assert result.elements == text.decode().splitlines()
         assert bucket.proxy.bytes_sent < 2**20
+
+    def test_files_are_chosen_and_described_by_the_store_s_times(self, store):
+        url = store.fresh().put("a=1/b.txt", "b\n").removesuffix("b.txt")
+        [line] = LineReader(url, modified_after="2020-01-01T00:00Z", file_metadata=True)
+        assert (line.metadata.keys(), line.metadata["size"]) == ({"a", "size", "modified"}, 2)
+        assert list(LineReader(url, modified_before="2020-01-01T00:00Z")) == []
 
     @each_kind
     def test_a_server_without_ranges_and_a_signed_url(self, kind):
