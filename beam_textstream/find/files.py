@@ -24,7 +24,7 @@ class File(NamedTuple):
     timestamp: Any = None  # That of the element which named it.
     fault: Fault | None = None  # Why it is already known to be unreadable.
     continuation: Continuation | None = None  # Set if only what is new is read.
-    first_member: int = 0  # Of a whole archive: the `Member.start` at which reading resumes.
+    first_member: int | None = None  # Of a whole archive: the `Member.start` to resume in.
 
     @property
     def path(self) -> str:
@@ -84,7 +84,7 @@ def find_each(sources: Iterable[Source], context: Context) -> Iterator[Iterator[
 def members_of(archive: File, source: Cursor, context: Context) -> Iterator[tuple[File, Cursor]]:
     """Yields the members of a whole archive, each with its bytes, as `source` reaches them."""
     for entry, content in archives.in_one_pass(archive.stat, source, context):
-        if entry.member.start >= archive.first_member:
+        if archive.first_member is None or entry.member.start >= archive.first_member:
             file = File(entry.stat, archive.source, archive.timestamp, entry.fault)
             yield _described(file) if context.options.file_metadata else file, content
 

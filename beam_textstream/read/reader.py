@@ -123,7 +123,7 @@ class Reader:
         archive, number, start = way.range_.file, way.extent.number, way.start
         first, end = Position(number), Position(number, 1)
         try:
-            if start and not archive.first_member:
+            if start and archive.first_member is None:
                 raise Fault("changed", "this place names no member; start from the beginning")
             source = self._ahead.open(way.extent)
             for file, content in members_of(archive, source, self._context):
