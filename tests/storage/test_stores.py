@@ -15,7 +15,7 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
 from beam_textstream.context import Context
-from beam_textstream.find.files import match
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import index
@@ -296,7 +296,5 @@ def test_a_missing_driver_says_what_to_install(url, options, advice):
 def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey(server):
     server.has_etags = False
     context = Context(Options())
-    files = [
-        next(each) for each in match([Source(f"{server.url}/f.txt?key={k}") for k in "ab"], context)
-    ]
+    files = find([Source(f"{server.url}/f.txt?key={k}") for k in "ab"], context)
     assert len({index.survey_id(file, layout_of(file, context)) for file in files}) == 2

@@ -353,7 +353,7 @@ class PagedContract(RemoteContract):
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(lambda n: bucket.put(f"p{n:04}", b""), range(1010)))
         tasks = plan_tasks(bucket.url("p*"), Options(**bucket.options))
-        found = [part.file.path for task in tasks for part in task.parts]
+        found = [part.file.path for task in tasks for part in task.ranges]
         assert found == [bucket.url(f"p{n:04}") for n in range(1010)]
         listings = [request.path for request in bucket.proxy.requests if "prefix=" in request.path]
         assert listings
