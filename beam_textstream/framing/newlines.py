@@ -20,7 +20,6 @@ from beam_textstream.framing.alphabets import (
 from beam_textstream.framing.framer import Framer, Scan
 
 _NOWHERE: Indexes = np.empty(0, np.intp)
-_NO_FIELD = -2
 
 
 class _Quoting(NamedTuple):
@@ -51,6 +50,7 @@ class NewlineFramer(Framer):
         self._separator = separator
         self._quote = quote
         self._escape = escape
+        self._mark = byte_order_mark
         self._mark_prefixes = [byte_order_mark[: n + 1] for n in range(len(byte_order_mark))]
         self._ordinary = min({*range(6)} - {line_feed, carriage_return, separator, quote, escape})
         self.longest_end = 3 * alphabet.width
@@ -102,32 +102,27 @@ class NewlineFramer(Framer):
             return [self._quote, *state]
         if quoting.just_closed:
             return [self._quote, self._quote]
-        if state:
-            return state
-        end = np.array([len(units)])
-        for lead in ([], *self._mark_prefixes):
-            if len(self._follow_field_start(units, end, lead)):
-                return [self._ordinary] if len(units) - len(lead) - 1 in last_escaped else [*lead]
-        return [self._ordinary]
+        tail = units[-len(self._mark) - 1 :].tolist()
+        lead = next((each for each in self._mark_prefixes if tail[-len(each) :] == each), [])
+        end = len(units) - len(lead) - 1
+        starts_field = self._ends_field(units, np.array([end]))[0] and end not in last_escaped
+        return state or ([*lead] if starts_field else [self._ordinary])
 
-    def _follow_field_start(self, units: Units, places: Indexes, lead: list[int]) -> Indexes:
-        """Returns the places that have only `lead` between them and a separator or a line end."""
-        for distance, unit in enumerate(reversed(lead), 1):
-            places = places[
-                (places >= distance) & (units[np.maximum(places - distance, 0)] == unit)
-            ]
-        before = units[places - len(lead) - 1]
-        is_end: NDArray[np.bool_] = (before == self._line_feed) | (before == self._carriage_return)
-        is_end |= (before == self._separator) | (places == len(lead))
-        return places[is_end]
+    def _ends_field(self, units: Units, places: Indexes) -> NDArray[np.bool_]:
+        """Whether each place holds a separator or a line end, or is before the first unit."""
+        found = units[places]
+        is_end: NDArray[np.bool_] = (found == self._line_feed) | (found == self._carriage_return)
+        return is_end | (found == self._separator) | (places < 0)
 
-    def _field_ends_before(self, units: Units, quotes: Indexes) -> Indexes:
-        """For each quote that could open a field, where the last field ended. Else `_NO_FIELD`."""
-        ends = np.full(len(quotes), _NO_FIELD)
-        for lead in ([], *self._mark_prefixes[-1:]):
-            found = self._follow_field_start(units, quotes, lead)
-            ends[np.searchsorted(quotes, found)] = found - len(lead) - 1
-        return ends
+    def _places_before(self, units: Units, places: Indexes) -> Indexes:
+        """Steps back from each place by one unit, and over a byte-order mark if one ends there."""
+        before = places - 1
+        if self._mark and len(marked := np.flatnonzero(units[before] == self._mark[-1])):
+            marked = marked[places[marked] >= len(self._mark)]
+            for distance, unit in enumerate(reversed(self._mark)):
+                marked = marked[units[before[marked] - distance] == unit]
+            before[marked] -= len(self._mark)
+        return before
 
     def _quoting(self, units: Units) -> _Quoting:
         if self._escape is not None and (units == self._escape).any():
@@ -141,7 +136,7 @@ class NewlineFramer(Framer):
         firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
         runs = quotes[firsts]
         is_odd = np.diff(firsts, append=len(quotes)) % 2 == 1
-        could_open = self._field_ends_before(units, runs) != _NO_FIELD
+        could_open = self._ends_field(units, self._places_before(units, runs))
         flips = np.cumsum(is_odd & could_open)
         flips_at_last_close = np.maximum.accumulate(np.where(is_odd & ~could_open, flips, 0))
         inside_after = (flips - flips_at_last_close) % 2 == 1
@@ -160,13 +155,14 @@ class NewlineFramer(Framer):
             special |= units == self._quote
         positions = np.flatnonzero(special)
         is_quote = units[positions] != self._escape
-        field_ends = self._field_ends_before(units, positions)
+        before = self._places_before(units, positions)
+        could_open = self._ends_field(units, before)
 
         toggles: list[int] = []
         escaped = [-2]
         closed = -2
-        for at, quote, field_end in zip(
-            positions.tolist(), is_quote.tolist(), field_ends.tolist(), strict=True
+        for at, quote, opens, previous in zip(
+            positions.tolist(), is_quote.tolist(), could_open.tolist(), before.tolist(), strict=True
         ):
             if at == escaped[-1]:
                 continue
@@ -176,7 +172,7 @@ class NewlineFramer(Framer):
             elif len(toggles) % 2:
                 toggles.append(at)
                 closed = at
-            elif closed == at - 1 or field_end not in (_NO_FIELD, escaped[-1]):
+            elif closed == at - 1 or (opens and escaped[-1] != previous):
                 toggles.append(at)
         return _Quoting(
             np.array(toggles, np.intp), np.array(escaped[1:], np.intp), closed == len(units) - 1
