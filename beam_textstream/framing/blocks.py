@@ -29,8 +29,7 @@ PIECE_BYTES = 32 * 1024
 class Block:
     """Whole records as they lie in the decompressed file.
 
-    A last record that has no delimiter is always a block of its own. Its `lines` is 0, unless
-    `record_start` joined it from several.
+    A last record that has no delimiter is always a block of its own.
 
     A block that `select` made has gaps, so `end` and `next_line` mean nothing for it, and it can
     be cut down only by `select`.
@@ -194,11 +193,8 @@ class Block:
         return encoding
 
     def _suits_split(self) -> bool:
-        """Whether each record is one short line, and has its delimiter."""
-        if self.lines != self.records or len(self.data) > _SLICE_FROM_BYTES * self.records:
-            return False
-        # Two lines joined, of which the second has no delimiter, also count as one and one.
-        return self.dialect.record_start is None or self.bounds().stops[-1] < len(self.data)
+        """Whether each record is one short line. One alone may be two, the last with no end."""
+        return 1 < self.records == self.lines and len(self.data) <= _SLICE_FROM_BYTES * self.records
 
     def _split_in_pieces(self) -> Iterable[Any] | None:
         """Returns the records if each ends in a bare line feed, so that no count needs checking.

@@ -120,7 +120,7 @@ class Cutter:
             yield overlong
         else:
             data = b"".join(self._held or ())
-            block = Block(self._dialect, data, self._offset, self._line, records=1, lines=0)
+            block = Block(self._dialect, data, self._offset, self._line, 1, self._inner_lines)
             yield from within_limit(block, self._limit)
 
     def locate(self, fault: Fault) -> None:

@@ -95,7 +95,7 @@ class Framer(abc.ABC):
         last_end = bounds.ends[-1] if len(bounds.ends) else 0
         if last_end == len(data):
             return bounds
-        added = (last_end, len(data), len(data), bounds.lines[-1])
+        added = (last_end, len(data), len(data), len(scan.breaks))
         return Bounds(*map(np.append, bounds, added))
 
     def bounds_of(self, scan: Scan, bytes_before: int = 0, lines_before: int = 0) -> Bounds:

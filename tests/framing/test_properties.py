@@ -18,10 +18,10 @@ from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
-from tests.framing.strategies import FRAMINGS, cuts, files, read
+from tests.framing.strategies import FRAMINGS, cuts, files, positions_in, read, read_compressed
 from tests.support.driver import drive
-from tests.support.oracle import has_open_quote, naive_read
-from tests.support.samples import COMPRESSORS, in_members
+from tests.support.oracle import has_open_quote, malformed_header, naive_read
+from tests.support.samples import COMPRESSORS
 
 
 def expected_of(file):
@@ -29,6 +29,7 @@ def expected_of(file):
     expected = naive_read(text, encoding, mark, **options)
     is_open = "quotechar" in options and has_open_quote(text, **options)
     assume(expected or not is_open)
+    assume(not malformed_header(text, encoding, mark, **options))
     return mark + text.encode(encoding), expected, is_open
 
 
@@ -54,22 +55,32 @@ def test_csv_records_end_where_the_csv_module_ends_them(file, cut):
     assert result.positions == expected[: -1 if is_open else None]
 
 
+@given(
+    st.lists(st.sampled_from(['"', '"\n', '\n"', "\r", "a", ",", "\\"]), max_size=10).map("".join),
+    st.sampled_from(["utf-8", "utf-16-le"]),
+    st.sampled_from([None, "\\"]),
+    st.integers(1, 3),
+    cuts,
+)
+def test_a_header_is_skipped_unless_a_malformed_quote_joins_its_lines(
+    title, encoding, escapechar, skipped, cut
+):
+    text, mark = title + '\n1,"a"\n2\n3\n4\n', "\ufeff".encode(encoding)
+    options = {"quotechar": '"', "escapechar": escapechar, "skip_header_lines": skipped}
+    assume(not has_open_quote(text, **options))
+    result = read(mark + text.encode(encoding), cut, dead_letters=True, **options)
+    place = malformed_header(text, encoding, mark, **options)
+    assert result.positions == ([] if place else naive_read(text, encoding, mark, **options))
+    failures = [(f.kind, f.offset, f.line_number) for f in result.failures]
+    assert failures == ([("corrupt", *place)] if place else [])
+
+
 @settings(max_examples=300)
 @given(files(), cuts, st.sampled_from(list(COMPRESSORS)), st.integers(1, 30), st.booleans())
 def test_any_compressed_file_at_any_cut(file, cut, suffix, member_bytes, is_split):
     data, expected, is_open = expected_of(file)
-    stored = in_members(COMPRESSORS[suffix], data, member_bytes)
-    with mock.patch("beam_textstream.plan.survey.SMALLEST_COMPRESSED_PIECE", 40):
-        result = read(
-            stored,
-            cut,
-            short_reads=7,
-            name=f"f.{suffix}",
-            dead_letters=True,
-            encoding=file[1],
-            split_compressed=is_split,
-            **file[3],
-        )
+    options = {"encoding": file[1], "split_compressed": is_split, **file[3]}
+    result = read_compressed(data, cut, suffix, member_bytes, dead_letters=True, **options)
     assert result.positions == expected[: -1 if is_open else None]
     assert len(result.failures) == is_open
 
@@ -119,11 +130,8 @@ def test_raw_bytes_keep_the_mark(data, cut):
 def test_arrow_has_the_same_rows(file, cut):
     data, expected, is_open = expected_of(file)
     assume(not is_open)
-    batches = read(data, cut, encoding=file[1], output="arrow", **file[3]).elements
-    for batch in batches:
-        batch.validate(full=True)
-    rows = [row for batch in batches for row in batch.to_pylist()]
-    assert [(row["text"], row["offset"], row["line_number"]) for row in rows] == expected
+    result = read(data, cut, encoding=file[1], output="arrow", **file[3])
+    assert positions_in(result, "arrow") == expected
 
 
 @given(files(), st.sampled_from([bytes, COMPRESSORS["gz"]]))

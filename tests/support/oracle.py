@@ -71,3 +71,21 @@ def _row(raw, dialect):
 def has_open_quote(text, quotechar, separator=",", escapechar=None, **_):
     dialect = {"quotechar": quotechar, "delimiter": separator, "escapechar": escapechar}
     return _row(text + "\n\n", dialect)[-1] != ["?"]
+
+
+def malformed_header(text, encoding="utf-8", mark=b"", **options):
+    """The place of the first skipped record of several lines that strict `csv` refuses."""
+    if not options.get("quotechar"):
+        return None
+    dialect = {name: options.get(name) for name in ("quotechar", "escapechar")}
+    records = naive_read(
+        text, encoding, mark, **{**options, "skip_header_lines": 0, "keep_ends": True}
+    )
+    for record, *place in records[: options.get("skip_header_lines", 0)]:
+        lines = [*io.StringIO(record, newline=""), "\n", "\n"]
+        try:
+            list(csv.reader(lines, delimiter=options.get("separator", ","), strict=True, **dialect))
+        except csv.Error:
+            if len(lines) > 3:
+                return tuple(place)
+    return None
