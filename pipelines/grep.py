@@ -1,9 +1,12 @@
-"""A distributed `grep -n`: prints `file:line number:text` for each line that matches.
+"""A distributed `grep -n`: prints `file:line number:text` for each record that matches.
 
 Workers read ranges of the files in any order, and yet each match knows its file and its line.
-The key groups a file's matches, and the line numbers put them back in order.
+The reader drops the other records itself, so only matches are shuffled. The key groups a file's
+matches, and the line numbers put them back in order.
 
     python -m pipelines.grep --input 'logs/**/*.gz' --pattern ERROR --output out/errors
+
+With --record_start '[0-9]{4}-', a match brings its whole event, stack trace and all.
 """
 
 import argparse
@@ -25,15 +28,30 @@ def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--input", required=True, action="append", help="may be repeated")
     parser.add_argument("--output", required=True, help="the prefix of the output files")
-    parser.add_argument("--pattern", default="", type=re.compile, help="a regular expression")
+    sought = parser.add_mutually_exclusive_group()
+    sought.add_argument("--pattern", help="a regular expression")
+    sought.add_argument("--literal", action="append", help="plain text: faster; may be repeated")
+    parser.add_argument("--record_start", help="a regular expression for an event's first line")
+    parser.add_argument("--exclude", action="append", help="names to leave out; may be repeated")
+    parser.add_argument("--members", help="which members of zip and tar files to search")
     arguments, beam_flags = parser.parse_known_args(argv)
-    pattern = arguments.pattern
+    try:
+        read = ReadFromTextStream(
+            arguments.input,
+            matching=re.compile(arguments.pattern) if arguments.pattern else arguments.literal,
+            record_start=arguments.record_start,
+            exclude=arguments.exclude,
+            members=arguments.members,
+        )
+    except re.error as error:
+        parser.error(f"--pattern is not a regular expression: {error}; for text, use --literal")
+    except ValueError as error:
+        parser.error(str(error))
 
     with beam.Pipeline(options=PipelineOptions(beam_flags)) as pipeline:
         _ = (
             pipeline
-            | ReadFromTextStream(arguments.input)
-            | "Match" >> beam.Filter(lambda pair: pattern.search(pair[1].text))
+            | read
             | "ByFile" >> beam.GroupByKey()
             | "InOrder" >> beam.FlatMapTuple(in_order)
             | beam.io.WriteToText(arguments.output)
