@@ -112,7 +112,8 @@ class NewlineFramer(Framer):
         """Whether each place holds a separator or a line end, or is before the first unit."""
         found = units[places]
         is_end: NDArray[np.bool_] = (found == self._line_feed) | (found == self._carriage_return)
-        return is_end | (found == self._separator) | (places < 0)
+        is_end |= (found == self._separator) | (places < 0)
+        return is_end
 
     def _places_before(self, units: Units, places: Indexes) -> Indexes:
         """Steps back from each place by one unit, and over a byte-order mark if one ends there."""
