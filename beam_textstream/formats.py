@@ -156,6 +156,9 @@ class Csv(Format):
         return Spelling(self.decimal, self.thousands, self.date_format, self.timestamp_format)
 
 
+_FORMATS: dict[str, type[Format]] = {"csv": Csv, "jsonl": JsonLines, "json": JsonLines}
+
+
 def format_from_config(config: str | Mapping[str, Any]) -> Format:
     """Builds a format from plain values, as YAML and the command have them.
 
@@ -163,9 +166,9 @@ def format_from_config(config: str | Mapping[str, Any]) -> Format:
         config: `"csv"` or `"jsonl"`, or a mapping with that as `type` beside the format's own
             arguments. `schema` may also be text, such as `"id:int,day:date?"`.
     """
-    arguments = dict(config) if isinstance(config, Mapping) else {"type": config}
+    arguments: dict[str, Any] = dict(config) if isinstance(config, Mapping) else {"type": config}
     name = arguments.pop("type", None)
-    kind = {"csv": Csv, "jsonl": JsonLines, "json": JsonLines}.get(str(name).lower())
+    kind = _FORMATS.get(str(name).lower())
     if kind is None:
         raise ValueError(f"the type of a format must be 'csv' or 'jsonl', not {name!r}")
     known = [each.name for each in dataclasses.fields(kind)]

@@ -28,7 +28,7 @@ WORDS = {
     "timestamp": pa.timestamp("us", "UTC"),
     "local_timestamp": pa.timestamp("us"),
 }
-_CLASSES = {
+_CLASSES: dict[type, pa.DataType] = {
     **{
         each: WORDS[each.__name__.lower()] for each in (str, int, float, bool, bytes, Decimal, date)
     },
@@ -187,7 +187,8 @@ def _describe(field: pa.Field) -> list[Any]:
 
 
 def _hint(field: pa.Field) -> Any:
-    kind, hint = field.type, Any
+    kind = field.type
+    hint: Any
     if pa.types.is_struct(kind):
         hint = _row_class(kind)
     elif pa.types.is_map(kind):
@@ -204,7 +205,7 @@ def _row_class(struct: pa.StructType) -> Any:
     names = _identifiers([field.name for field in struct])
     row: Any = NamedTuple("Row", list(zip(names, map(_hint, struct), strict=True)))  # type: ignore[misc]
     # No module has this class, so a pickled row says how to make it again.
-    row.__reduce__ = lambda self: (_row, (struct, tuple(self)))
+    setattr(row, "__reduce__", lambda self: (_row, (struct, tuple(self))))  # noqa: B010
     return row
 
 

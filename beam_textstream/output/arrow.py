@@ -98,9 +98,12 @@ def _transcoded(block: Block) -> Block:
 def _take_texts(kind: pa.DataType, block: Block, keep_ends: bool) -> pa.Array:
     """Views the block as texts and delimiters in turn, and takes the texts."""
     bounds, count = block.bounds(), block.records
+    if keep_ends:
+        edges = np.append(0, bounds.ends).astype(np.int32)
+        return pa.Array.from_buffers(kind, count, [None, *map(pa.py_buffer, (edges, block.data))])
     edges = np.empty(2 * count + 1, np.int32)
     edges[0:-1:2] = bounds.starts
-    edges[1::2] = bounds.ends if keep_ends else bounds.stops
+    edges[1::2] = bounds.stops
     edges[-1] = len(block.data)
     buffers = [None, pa.py_buffer(edges), pa.py_buffer(block.data)]
     alternating = pa.Array.from_buffers(kind, 2 * count, buffers)
@@ -117,11 +120,11 @@ def _metadata_column(metadata: dict[str, str], count: int) -> pa.Array:
 
 
 def _lookup(indexes: Any, *values: str) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(_array(pa.int32(), indexes), _strings(values), safe=False)
+    return pa.DictionaryArray.from_arrays(_array(pa.int32(), indexes), strings(values), safe=False)
 
 
 @functools.lru_cache(maxsize=16)
-def _strings(values: tuple[str, ...]) -> pa.Array:
+def strings(values: tuple[str, ...]) -> pa.Array:
     return pa.array(values, pa.string())
 
 

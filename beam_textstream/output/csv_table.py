@@ -1,6 +1,5 @@
 """CSV records as columns. Arrow cuts them into fields, and `values` types those."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,17 @@ from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.options import Options
-from beam_textstream.output.arrow import text_column
+from beam_textstream.output.arrow import strings, text_column
 from beam_textstream.output.typed import Table
-from beam_textstream.output.values import Reasons, from_text, held_as, indexes_of, shown
+from beam_textstream.output.values import (
+    Reasons,
+    bytes_of,
+    from_text,
+    has_only,
+    held_as,
+    indexes_of,
+    shown,
+)
 from beam_textstream.plan.columns import candidates
 from beam_textstream.plan.header import csv_marks
 from beam_textstream.read.batch import Batch
@@ -39,7 +46,7 @@ def read_table(block: Block, batch: Batch, options: Options) -> Table:
     table = Table(indexes, [], [], splitter.reasons)
     for field, places in zip(fields, found, strict=True):
         if places:
-            table.add(field, *_column(texts[str(places[0])].combine_chunks(), field, format_))
+            table.add(field, *_column(texts[str(places[0])].chunk(0), field, format_))
         else:
             table.add(field, pa.nulls(len(indexes), held_as(field.type)), {})
     return table
@@ -55,8 +62,8 @@ def _column(texts: pa.Array, field: pa.Field, format_: Csv) -> tuple[pa.Array, R
     is_text = class_of(field.type) in (str, bytes)
     if is_text and not field.nullable:
         return texts.cast(field.type), {}
-    bare = texts if is_text else pc.utf8_trim_whitespace(texts)
-    is_null, reasons = pc.is_in(bare, _strings(tuple(format_.null_values))), {}
+    bare = texts if is_text or has_only(texts, "!", "~") else pc.utf8_trim_whitespace(texts)
+    is_null, reasons = _is_among(bare, tuple(format_.null_values)), {}
     if is_null.true_count:
         if not field.nullable:
             nulls = zip(indexes_of(is_null), texts.filter(is_null).to_pylist(), strict=True)
@@ -67,9 +74,9 @@ def _column(texts: pa.Array, field: pa.Field, format_: Csv) -> tuple[pa.Array, R
     return values, reasons | misfits
 
 
-@functools.lru_cache(maxsize=16)
-def _strings(values: tuple[str, ...]) -> pa.Array:
-    return pa.array(values, pa.string())
+def _is_among(texts: pa.Array, values: tuple[str, ...]) -> pa.Array:
+    choices = strings(values)
+    return pc.equal(texts, choices[0]) if len(values) == 1 else pc.is_in(texts, choices)
 
 
 class _Splitter:
@@ -90,7 +97,7 @@ class _Splitter:
         empty = rf"(?:{quote}{quote})?"
         blank = rf"^(?:[ \t]*|{empty}(?:[ \t]*{separator}[ \t]*{empty})+)[\r\n]*$"
         is_left_out = pc.match_substring_regex(records, blank)
-        if "\ufeff".encode() in _data(records).to_pybytes():
+        if not has_only(records, "\0", "\x7f"):
             # Arrow drops a mark at the start of its input, and sees no opening quote after one.
             marked = pc.match_substring_regex(records, rf"^\x{{feff}}|{separator}\x{{feff}}{quote}")
             self.reasons.update(dict.fromkeys(indexes_of(marked), _STRAY_MARK))
@@ -100,14 +107,16 @@ class _Splitter:
             is_kept = pc.invert(is_left_out)
             records, indexes = records.filter(is_kept), np.array(indexes_of(is_kept), np.intp)
         rows = self._rows(records, indexes)
-        return indexes[~np.isin(indexes, list(self.reasons))] if self.reasons else indexes, rows
+        return indexes[
+            ~np.isin(indexes, list(self.reasons))
+        ] if self.reasons else indexes, rows.combine_chunks()
 
     def _rows(self, records: pa.Array, indexes: Indexes) -> pa.Table:
         """Halves the records until Arrow sees as many as there are, as positions rest on that."""
         if not len(records):
             return pa.schema(self._types).empty_table()
         uneven: list[Any] = []
-        rows = self._parse(_data(records), uneven)
+        rows = self._parse(bytes_of(records), uneven)
         if rows is not None and len(rows) + len(uneven) == len(records):
             for row in uneven:
                 self.reasons[int(indexes[row.number - 1])] = (
@@ -144,10 +153,3 @@ class _Splitter:
             return csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
         except pa.ArrowInvalid:
             return None
-
-
-def _data(records: pa.Array) -> pa.Buffer:
-    """The bytes of some strings, end to end."""
-    _, offsets, data = records.buffers()
-    edges = np.frombuffer(offsets, np.int32)[records.offset :]
-    return data[int(edges[0]) : int(edges[len(records)])]

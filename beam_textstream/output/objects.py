@@ -1,5 +1,6 @@
 """Makes Arrow columns into Python's own values, a column at a time."""
 
+import functools
 import typing
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
@@ -29,12 +30,13 @@ def records(
     return Lazy(lambda: map(dict, map(zip, repeat(names), zip(*lists, strict=True))))
 
 
-def _hints(row_type: type) -> Iterable[Any]:
-    return map(without_none, typing.get_type_hints(row_type).values())
+@functools.lru_cache(maxsize=256)
+def _hints(row_type: type) -> list[Any]:
+    return list(map(without_none, typing.get_type_hints(row_type).values()))
 
 
 def _objects(column: pa.Array, kind: pa.DataType, hint: Any) -> list[Any]:
-    if not column.null_count:
+    if not column.null_count or kind == pa.string():  # NumPy has None for these.
         return _present(column, kind, hint)
     values: list[Any] = [None] * len(column)
     present = _present(column.drop_null(), kind, hint)

@@ -72,11 +72,10 @@ class Typed:
 
     def _add_places(self, table: Table, block: Block, batch: Batch) -> None:
         for name, values in from_source(self.format, block, batch, self.options).items():
-            is_text = not isinstance(values, np.ndarray)
-            if is_text:
-                column = pa.repeat(pa.scalar(values, pa.string()), len(table.indexes))
-            else:
+            if isinstance(values, np.ndarray):
                 column = pa.array(values[table.indexes])
+            else:
+                column = pa.repeat(pa.scalar(values, pa.string()), len(table.indexes))
             schema = self.format.schema
             field = schema.arrow.field(name) if schema else pa.field(name, column.type)
             reasons = {}

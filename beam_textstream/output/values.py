@@ -2,12 +2,12 @@
 
 A rule's `parse` alone says what a text means. Its `lanes` are for speed: each is a pattern of
 texts that Arrow casts without fail, and to the value that `parse` would give. So a value never
-depends on its neighbours, and a bad one costs only one call of `parse`.
+depends on its neighbours, and a bad one costs only one call of `parse`. Matching costs more than
+casting, so a rule's `shortcut` is tried first, where it is known to refuse all that `parse` would.
 """
 
 import decimal
 import functools
-import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -53,6 +53,7 @@ class Rule(NamedTuple):
 
     parse: Callable[[str], Any]
     lanes: Sequence[_Lane] = ()
+    shortcut: Callable[[pa.Array], pa.Array | None] = lambda _: None
 
 
 def held_as(kind: pa.DataType) -> pa.DataType:
@@ -70,13 +71,30 @@ def indexes_of(mask: pa.Array) -> list[int]:
     return indexes
 
 
+def bytes_of(texts: pa.Array) -> pa.Buffer:
+    """The bytes of some strings, end to end."""
+    _, offsets, data = texts.buffers()
+    edges = np.frombuffer(offsets, np.int32)[texts.offset :]
+    return data[int(edges[0]) : int(edges[len(texts)])]
+
+
+def has_only(texts: pa.Array, first: str, last: str) -> bool:
+    """Whether every character lies between two of ASCII."""
+    units = np.frombuffer(bytes_of(texts), np.uint8)
+    return not len(units) or bool(ord(first) <= units.min() and units.max() <= ord(last))
+
+
 def from_text(
     texts: pa.Array, kind: pa.DataType, spelling: Spelling | None
 ) -> tuple[pa.Array, Reasons]:
     """Nulls stay null, and bad values become so. With no `spelling`, none is offered as a cure."""
     if class_of(kind) in (str, bytes):
         return texts.cast(kind), {}
-    rule, values = rule_for(kind, spelling), pa.nulls(len(texts), held_as(kind))
+    rule = rule_for(kind, spelling)
+    with suppress(pa.ArrowInvalid):
+        if (values := rule.shortcut(texts)) is not None:
+            return values, {}
+    values = pa.nulls(len(texts), held_as(kind))
     for pattern, cast in rule.lanes:
         fits = pc.match_substring_regex(texts, f"^(?:{pattern})$")
         if fits.true_count + texts.null_count == len(texts):
@@ -115,6 +133,19 @@ def rule_for(kind: pa.DataType, spelling: Spelling | None) -> Rule:
         datetime: _timestamps,
     }
     return makers[class_of(kind)](kind, spelling)
+
+
+def _cast_to(kind: pa.DataType) -> Callable[[pa.Array], pa.Array]:
+    return lambda texts: texts.cast(kind)
+
+
+def _cast_digits(kind: pa.DataType, least: Any, most: Any, texts: pa.Array) -> pa.Array | None:
+    """Arrow would also take `0x10`, `nan`, a float that overflows, and the year 0."""
+    if not has_only(texts, "-", "9"):
+        return None
+    values = texts.cast(kind)
+    numbers = (values.view(pa.int32()) if kind == pa.date32() else values).drop_null().to_numpy()
+    return values if ((least <= numbers) & (numbers <= most)).all() else None
 
 
 def _misfit(what: str, text: str, spelling: Spelling | None, options: str = "") -> ValueError:
@@ -171,7 +202,8 @@ def _integers(kind: pa.DataType, spelling: Spelling | None) -> Rule:
         return int(number)
 
     pattern = rf"{'-?' if limits.min else ''}\d{{1,{len(str(limits.max)) - 1}}}"
-    return Rule(parse, [_Lane(pattern, lambda texts: texts.cast(kind))])
+    shortcut = functools.partial(_cast_digits, kind, limits.min, limits.max)
+    return Rule(parse, [_Lane(pattern, _cast_to(kind))], shortcut)
 
 
 def integer_range(kind: pa.DataType) -> "np.iinfo[Any]":
@@ -186,12 +218,15 @@ def _floats(kind: pa.DataType, spelling: Spelling | None) -> Rule:
     read, largest = _number_reader("a number", spelling, False), largest_float(kind)
 
     def parse(text: str) -> float:
-        if math.fabs(number := float(read(text))) > largest:
+        if abs(number := float(read(text))) > largest:
             raise ValueError(f"does not fit in a {kind.bit_width}-bit float; read it as str")
         return number
 
     pattern, cast = _fraction_lane(20, 25, pa.float64(), spelling)
-    return Rule(parse, [_Lane(pattern, lambda texts: cast(texts).cast(kind))])
+    rule = Rule(parse, [_Lane(pattern, lambda texts: cast(texts).cast(kind))])
+    if kind != pa.float64() or (spelling and spelling.decimal != "."):
+        return rule
+    return rule._replace(shortcut=functools.partial(_cast_digits, kind, -largest, largest))
 
 
 def _decimals(kind: pa.DataType, spelling: Spelling | None) -> Rule:
@@ -218,7 +253,7 @@ def _booleans(kind: pa.DataType, spelling: Spelling | None) -> Rule:
             raise _misfit("true or false", text, spelling)
         return _TRUTHS[text.lower()]
 
-    return Rule(parse, [_Lane("[Tt]rue|[Ff]alse|TRUE|FALSE|0|1", lambda texts: texts.cast(kind))])
+    return Rule(parse, [_Lane("[Tt]rue|[Ff]alse|TRUE|FALSE|0|1", _cast_to(kind))], _cast_to(kind))
 
 
 def _moment(text: str, pattern: str | None) -> datetime:
@@ -244,7 +279,12 @@ def _dates(kind: pa.DataType, spelling: Spelling | None) -> Rule:
                 return moment.date()
         raise _misfit(f"a date like {pattern or '2026-12-31'}", text, spelling, "date_format=")
 
-    return Rule(parse, [] if pattern else [_Lane(_DAY, lambda texts: texts.cast(kind))])
+    if pattern:
+        return Rule(parse)
+    limits = ((each - _EPOCH.date()).days for each in (date.min, date.max))
+    return Rule(
+        parse, [_Lane(_DAY, _cast_to(kind))], functools.partial(_cast_digits, kind, *limits)
+    )
 
 
 def _timestamps(kind: pa.DataType, spelling: Spelling | None) -> Rule:
@@ -262,12 +302,12 @@ def _timestamps(kind: pa.DataType, spelling: Spelling | None) -> Rule:
         ticks, lost = divmod((in_utc - _EPOCH) // timedelta(microseconds=1) * 10**digits, 10**6)
         if lost or abs(ticks) >= 2**63:
             raise ValueError(f"does not fit in {kind}; read the column as timestamp")
-        return ticks
+        return int(ticks)
 
     hour = r"(?:[01]\d|2[0-3])"
     fraction = rf"(?:\.\d{{1,{min(digits, 6)}}})?" if digits else ""
     local = rf"{_DAY}[T ]{hour}:[0-5]\d:[0-5]\d{fraction}"
     lanes = [_Lane(local, lambda texts: texts.cast(pa.timestamp(kind.unit)).cast(kind))]
     if kind.tz:
-        lanes.insert(0, _Lane(rf"{local}(?:Z|[-+]{hour}:[0-5]\d)", lambda texts: texts.cast(kind)))
+        lanes.insert(0, _Lane(rf"{local}(?:Z|[-+]{hour}:[0-5]\d)", _cast_to(kind)))
     return Rule(parse, [] if pattern else lanes)

@@ -59,7 +59,11 @@ def fold(name: str) -> str:
 @functools.lru_cache(maxsize=64)
 def candidates(names: tuple[str, ...], columns: tuple[str, ...]) -> list[list[int]]:
     """Returns, for each name, the columns that go by it. Exact matches hide the others."""
-    exact, near, wanted = defaultdict(list), defaultdict(list), set(names)
+    exact, near, wanted = (
+        defaultdict[str, list[int]](list),
+        defaultdict[str, list[int]](list),
+        set(names),
+    )
     for index, column in enumerate(columns):
         (exact[column] if column in wanted else near[fold(column)]).append(index)
     return [exact.get(name) or near.get(fold(name), []) for name in names]
