@@ -91,6 +91,7 @@ def with_children(kind: pa.DataType, fields: Sequence[pa.Field]) -> pa.DataType:
     return pa.map_(pa.string(), *fields) if pa.types.is_map(kind) else pa.list_(*fields)
 
 
+@functools.cache
 def class_of(kind: pa.DataType) -> type | None:
     """The Python class of a type that is not nested, if it is one that can be read."""
     if pa.types.is_timestamp(kind):

@@ -16,6 +16,7 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms.display import DisplayDataItem
 
+from beam_textstream import pandas_arguments
 from beam_textstream.compression import detect
 from beam_textstream.context import Context
 from beam_textstream.find.files import find
@@ -23,14 +24,18 @@ from beam_textstream.find.sources import Source
 from beam_textstream.framing.blocks import Block
 from beam_textstream.options import MIB, Compression, Options, Policy
 from beam_textstream.output.form import Converted
+from beam_textstream.output.forms import form_for
 from beam_textstream.output.lines import keyed
 from beam_textstream.pipeline import graph
+from beam_textstream.pipeline.coders import register_schema
 from beam_textstream.read.batch import Batch
 from beam_textstream.redaction import redact
 
 __all__ = [
     "ReadAllFromText",
     "ReadAllFromTextContinuously",
+    "ReadFromCsv",
+    "ReadFromJson",
     "ReadFromText",
     "ReadFromTextWithFilename",
 ]
@@ -233,3 +238,45 @@ class ReadAllFromTextContinuously(ReadAllFromText):
         matches = begin | MatchContinuously(self._file_pattern, **self._matching)
         # As in Beam, no shuffle: on some runners it would hold the lines until matching stops.
         return graph.read(matches, self._options, self._records, shuffles=False).good
+
+
+class _ReadRows(beam.PTransform):
+    def __init__(self, source: Source, options: Options) -> None:
+        super().__init__()
+        self._source, self._options = source, options
+
+    def expand(self, begin: Any) -> Any:
+        register_schema(self._options)
+        return graph.read(begin, self._options, form_for(self._options), given=[self._source]).good
+
+
+class ReadFromCsv(_ReadRows):
+    """A drop-in for `apache_beam.io.ReadFromCsv`. It splits safely, whatever `splittable` says."""
+
+    def __init__(
+        self,
+        path: str,
+        *,
+        splittable: bool = True,
+        filename_column: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        source = Source(os.fspath(path))
+        super().__init__(source, pandas_arguments.for_csv(source, filename_column, kwargs))
+
+
+class ReadFromJson(_ReadRows):
+    """A drop-in for `apache_beam.io.ReadFromJson`, for JSON Lines."""
+
+    def __init__(
+        self,
+        path: str,
+        *,
+        orient: str = "records",
+        lines: bool = True,
+        dtype: bool | dict[str, Any] = False,
+        **kwargs: Any,
+    ) -> None:
+        source = Source(os.fspath(path))
+        given = {"orient": orient, "lines": lines, "dtype": dtype, **kwargs}
+        super().__init__(source, pandas_arguments.for_json(source, given))

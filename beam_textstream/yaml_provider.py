@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Optional
 import apache_beam as beam
 
 from beam_textstream.find.sources import TextFile
+from beam_textstream.formats import format_from_config
 from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream.records import ReadFailure
 
@@ -29,6 +30,8 @@ def read_from_text_stream(
 ) -> Any:
     """Reads text files as rows of key, text, path, offset, line_number and metadata.
 
+    With a `format`, as `format_from_config` takes it, the rows are those of its schema.
+
     Args:
         path: A path, pattern or folder; a mapping of `TextFile`'s arguments; or a list of these.
         error_handling: `{output: name}` sends failures to the output of that name.
@@ -37,7 +40,7 @@ def read_from_text_stream(
         TextFile(**each) if isinstance(each, Mapping) else each
         for each in (path if isinstance(path, list) else [path])
     ]
-    return _apply(begin, ReadFromTextStream(sources, output="rows", **options), error_handling)
+    return _apply(begin, ReadFromTextStream(sources, **_for_rows(options)), error_handling)
 
 
 @beam.ptransform_fn
@@ -45,7 +48,14 @@ def read_all_from_text_stream(
     rows: Any, error_handling: Mapping[str, str] | None = None, **options: Any
 ) -> Any:
     """Reads the files that the `path` field of each input row names."""
-    return _apply(rows, ReadAllFromTextStream(output="rows", **options), error_handling)
+    return _apply(rows, ReadAllFromTextStream(**_for_rows(options)), error_handling)
+
+
+def _for_rows(options: Mapping[str, Any]) -> dict[str, Any]:
+    if "output" in options:
+        raise ValueError("in YAML the output is always rows; leave out `output`")
+    config = options.get("format")
+    return {**options, "output": "rows", "format": config and format_from_config(config)}
 
 
 def _apply(

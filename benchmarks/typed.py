@@ -25,7 +25,9 @@ class Order(NamedTuple):
 
 def _orders(count, bad_every):
     chance, first_day = random.Random(0), datetime.date(2026, 1, 1)
-    words = ["".join(chance.choices("abcdefghijklmnop", k=chance.randint(3, 9))) for _ in range(999)]
+    words = [
+        "".join(chance.choices("abcdefghijklmnop", k=chance.randint(3, 9))) for _ in range(999)
+    ]
     for number in range(1, count + 1):
         note = chance.choices([" ", ", ", None], [8, 1, 1])[0]
         order = Order(

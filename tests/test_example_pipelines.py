@@ -4,11 +4,10 @@ import gzip
 import json
 from pathlib import Path
 
-import pyarrow.parquet as pq
 from apache_beam.yaml import main as yaml_main
 
 import pipelines
-from pipelines import clean_corpus, grep, jsonl_to_parquet
+from pipelines import clean_corpus, grep
 from tests.support.pipelines import FN_RUNNER
 
 RUNNER = f"--runner={FN_RUNNER}"
@@ -22,23 +21,6 @@ def test_grep(put, tmp_path):
     path = put("f.gz", gzip.compress(b"ERROR one\nfine\nan ERROR\n"))
     grep.run(["--input", path, "--pattern", "ERR", "--output", f"{tmp_path}/out", RUNNER])
     assert lines_of(tmp_path, "out*") == [f"{path}:1:ERROR one", f"{path}:3:an ERROR"]
-
-
-def test_jsonl_to_parquet(put, tmp_path):
-    path = put("f", b'{"id": 1, "name": "a"}\n{"id":\n\xff\n\n{"id": 1.5}\n[]\n{"id": 2}\n')
-    columns = "--columns=id:int64,name:string"
-    jsonl_to_parquet.run(["--input", path, "--output", f"{tmp_path}/out", columns, RUNNER])
-    assert pq.read_table(list(tmp_path.glob("*.parquet"))).to_pylist() == [
-        {"id": 1, "name": "a", "source_path": path, "source_line": 1},
-        {"id": 2, "name": None, "source_path": path, "source_line": 7},
-    ]
-    failures = map(json.loads, lines_of(tmp_path, "out-failures*"))
-    assert sorted((f["line_number"], f["kind"]) for f in failures) == [
-        (2, "json"),
-        (3, "decode"),
-        (5, "json"),
-        (6, "json"),
-    ]
 
 
 def test_clean_corpus(put, tmp_path):

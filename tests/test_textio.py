@@ -5,6 +5,7 @@ import inspect
 from types import SimpleNamespace
 
 import apache_beam as beam
+import pandas as pd
 import pytest
 from apache_beam.io import textio as theirs
 from apache_beam.io import textio_test
@@ -15,6 +16,8 @@ from apache_beam.testing import test_pipeline
 from beam_textstream import textio as ours
 from tests.support.pipelines import FN_RUNNER, collect, run
 
+TEXT_READERS = [name for name in ours.__all__ if "Text" in name]
+
 
 def _pipeline(options=None):
     return test_pipeline.TestPipeline(runner=FN_RUNNER, options=options or PipelineOptions([]))
@@ -23,7 +26,7 @@ def _pipeline(options=None):
 class TestBeamsOwnSuite(textio_test.TextSourceTest):
     @pytest.fixture(autouse=True)
     def use_our_transforms(self, monkeypatch):
-        for name in ours.__all__:
+        for name in TEXT_READERS:
             monkeypatch.setattr(textio_test, name, getattr(ours, name))
         monkeypatch.setattr(textio_test, "TestPipeline", _pipeline)
         # Some tests read this constant. None may build the source.
@@ -54,7 +57,7 @@ def test_all_of_beams_tests_that_can_apply_are_run():
     assert sum(getattr(TestBeamsOwnSuite, name) is not None for name in names) >= 60
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", TEXT_READERS)
 def test_signatures_are_beams(name):
     def shape(module):
         parameters = inspect.signature(getattr(module, name).__init__).parameters.values()
@@ -117,3 +120,67 @@ def test_a_bracketed_name_is_that_file_where_beam_reads_another(put):
         ["named"],
         ["other"],
     ]
+
+
+@pytest.mark.parametrize("name", ["ReadFromCsv", "ReadFromJson"])
+def test_the_table_readers_take_all_of_beams_arguments(name):
+    def shape(module):
+        parameters = inspect.signature(getattr(module, name)).parameters.values()
+        return {(each.name, each.kind, each.default) for each in parameters}
+
+    assert shape(ours) >= shape(theirs)
+
+
+TABLE = 'id,name,total,day\n1,"Ann, B",1.5,2026-01-02\n2,NA,,2026-01-03\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "arguments"),
+    [
+        ("ReadFromCsv", TABLE, {}),
+        ("ReadFromCsv", TABLE, {"usecols": ["name", "id"], "dtype": {"id": str}}),
+        ("ReadFromCsv", "1;-;2,5\n", {"sep": ";", "decimal": ",", "names": list("abc")}),
+        ("ReadFromJson", '{"a": 1, "b": "x"}\n{"a": 2, "b": null}\n', {"dtype": {"a": float}}),
+    ],
+)
+def test_rows_are_beams(put, name, text, arguments):
+    path = put("f", text)
+
+    def plain(row):
+        return repr({k: None if pd.isna(value) else value for k, value in row._asdict().items()})
+
+    def build(pipeline):
+        return tuple(
+            pipeline
+            | module.__name__ >> getattr(module, name)(path, **arguments)
+            | f"Plain{module.__name__}" >> beam.Map(plain)
+            for module in (ours, theirs)
+        )
+
+    mine, beams, _ = run(build)
+    assert sorted(mine) == sorted(beams) != []
+
+
+def test_more_pandas_arguments(put):
+    path = put("f.gz", gzip.compress(b"title\nx,y\n-,02.01.2026\n"))
+    naming = {"skiprows": 1, "header": 0, "names": ["a", "b"], "filename_column": "file"}
+    values = {"na_values": "-", "parse_dates": ["b"], "date_format": "%d.%m.%Y"}
+    (row,) = collect(ours.ReadFromCsv(path, **naming, **values))
+    assert row._asdict() == {"a": None, "b": pd.Timestamp("2026-01-02"), "file": path}
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "value"),
+    [
+        ("ReadFromCsv", "comment", "#"),
+        ("ReadFromCsv", "sep", r"\s+"),
+        ("ReadFromCsv", "header", [0, 1]),
+        ("ReadFromCsv", "usecols", [0]),
+        ("ReadFromCsv", "dtype", "category"),
+        ("ReadFromJson", "lines", False),
+        ("ReadFromJson", "nrows", 5),
+    ],
+)
+def test_a_pandas_argument_that_is_not_honoured_is_refused_by_name(put, name, argument, value):
+    with pytest.raises(ValueError, match=f"{argument}=.* is not supported"):
+        getattr(ours, name)(put("f", TABLE), **{argument: value})

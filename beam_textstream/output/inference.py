@@ -107,7 +107,9 @@ def _csv_type(sampled: set[str | None], format_: Csv) -> pa.DataType:
     if {each.lower() for each in texts} <= {"true", "false"}:
         words = ["bool"]
     elif not any(map(_LEADING_ZERO_OR_PLUS.match, texts)):  # A postcode, or a phone number.
-        words = ["int", "decimal" if any(map(_LONG_INTEGER.match, texts)) else "float", *words]
+        words.insert(0, "decimal" if any(map(_LONG_INTEGER.match, texts)) else "float")
+        if not any(format_.decimal in each for each in texts):
+            words.insert(0, "int")
 
     def fits(kind: pa.DataType, some: list[str]) -> bool:
         return not from_text(pa.array(some, pa.string()), kind, format_.spelling)[1]

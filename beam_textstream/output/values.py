@@ -32,12 +32,25 @@ _DAY = (
     r"(?:1[7-9]|2[01])\d\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])"
     r"|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 )
-_YEAR_FIRST = re.compile(
-    r"(\d{4})([-/.])(\d\d?)\2(\d\d?)"
-    r"(?:[Tt ](\d\d?)(:\d\d(?::\d\d(?:[.,]\d{1,6}0*)?)?) ?([Zz]|UTC|[-+]\d\d(?::?[0-5]\d)?)?)?",
-    re.ASCII,
+_CLOCK = (
+    r"(?:[T ](?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d{1,6}0*)?)?)"
+    r" ?(?P<zone>Z|UTC|[-+]\d\d(?::?[0-5]\d)?)?)?"
 )
-_MONTH_NAMED = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
+# The spellings that can mean only one day.
+_MOMENTS = [
+    re.compile(day + _CLOCK, re.ASCII | re.IGNORECASE)
+    for day in (
+        r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
+        r"(?P<day>\d\d?)[-/ ](?P<month>[a-z]{3,9})[-/ ](?P<year>\d{4})",
+        r"(?P<month>[a-z]{3,9}) (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+)
+_MONTHS = {name[:n]: number for number, name in enumerate(_MONTH_NAMES, 1) for n in (3, None)}
+_INFINITY = re.compile("[-+]?inf(?:inity)?", re.ASCII | re.IGNORECASE)
 _FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SHOWN_CHARACTERS = 60
@@ -166,15 +179,17 @@ def _number_reader(what: str, spelling: Spelling | None, is_whole: bool) -> Call
         gap = f"[{re.escape(gaps)}]"
         digits = rf"(?:[1-9]\d{{0,2}}(?:{gap}\d{{2,3}})*{gap}\d{{3}}|\d+)"
         marks.update(dict.fromkeys(gaps, ""))
-    if not is_whole:
-        mark = re.escape(point)
+    mark = re.escape(point)
+    if is_whole:
+        digits += f"(?:{mark}00?)?"  # As pandas writes them. Three zeros could be thousands.
+    else:
         digits = rf"(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d{{1,4}})?"
     pattern = re.compile(f"[-+\u2212]?{digits}", re.ASCII)
     table = str.maketrans({**marks, "\u2212": "-"})
 
     def read(text: str) -> str:
         if not pattern.fullmatch(text):
-            has_marks = re.search(r"\d[.,'’\s]\d", text)
+            has_marks = re.fullmatch(r"-?\d+(?:[.,'’\s]\d+)+", text)
             raise _misfit(what, text, spelling, "decimal= and thousands=" if has_marks else "")
         return text.translate(table)
 
@@ -218,6 +233,8 @@ def _floats(kind: pa.DataType, spelling: Spelling | None) -> Rule:
     read, largest = _number_reader("a number", spelling, False), largest_float(kind)
 
     def parse(text: str) -> float:
+        if _INFINITY.fullmatch(text):
+            return float(text)
         if abs(number := float(read(text))) > largest:
             raise ValueError(f"does not fit in a {kind.bit_width}-bit float; read it as str")
         return number
@@ -257,17 +274,14 @@ def _booleans(kind: pa.DataType, spelling: Spelling | None) -> Rule:
 
 
 def _moment(text: str, pattern: str | None) -> datetime:
-    """With no pattern, it takes the spellings that can mean only one day."""
     if pattern is not None:
         return datetime.strptime(text, pattern)
-    if found := _YEAR_FIRST.fullmatch(text):
-        year, _, month, day, hour, rest, zone = found.groups("")
-        clock = f"T{hour:0>2}{rest}{'Z' if zone.isalpha() else zone}" if hour else ""
-        return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{clock}")
-    for named in _MONTH_NAMED if re.search("[A-Za-z]{3}.*[0-9]{4}$", text[:30]) else ():
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-/., ]+", " ", text), named)
-    raise ValueError(text)
+    found = next(filter(None, (each.fullmatch(text) for each in _MOMENTS)), None)
+    if found is None:
+        raise ValueError(text)
+    month, zone = _MONTHS.get(found["month"].lower(), found["month"]), found["zone"] or ""
+    clock = f"T{found['hour'] or 0:0>2}{found['rest'] or ''}{'Z' if zone.isalpha() else zone}"
+    return datetime.fromisoformat(f"{found['year']}-{month:0>2}-{found['day']:0>2}{clock}")
 
 
 def _dates(kind: pa.DataType, spelling: Spelling | None) -> Rule:

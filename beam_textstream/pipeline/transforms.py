@@ -12,7 +12,7 @@ from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, Source, ga
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.forms import form_for, with_schema
 from beam_textstream.pipeline import graph
-from beam_textstream.pipeline.coders import register_row
+from beam_textstream.pipeline.coders import register_schema
 from beam_textstream.redaction import redact
 
 _SOURCES_SHOWN = 3
@@ -58,8 +58,7 @@ class _ReadTransform(beam.PTransform):
 
     def _read(self, upstream: Any, given: list[Source] | None = None) -> Any:
         options = self._options
-        if options.format is not None and options.output in ("rows", "keyed"):
-            register_row(options.format.schema.row_type)
+        register_schema(options)
         result = graph.read(upstream, options, form_for(options), given=given)
         if self._error_handler is not None:
             self._error_handler.add_error_pcollection(result.bad)

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 from beam_textstream.cursor import Cursor
@@ -50,6 +50,10 @@ class _Record(NamedTuple):
     def alone(self) -> Block:
         return self.block.slice(self.place, self.place + 1)
 
+    @property
+    def after(self) -> Mark:
+        return Mark(self.alone.end, self.alone.next_line)
+
 
 def fold(name: str) -> str:
     """Returns what is left of a name when the differences that do not count are gone."""
@@ -83,6 +87,8 @@ def find_header(
         for each in _dialects(sample, dialect, options):
             records = _records(sample, each, first, is_ended, options)
             top = list(islice(records, 1))
+            if top and len(top[0].cells) > MAX_COLUMNS:
+                raise _too_large()
             if top and _names_all(top[0], format_):  # The usual case needs no search.
                 return _accept(text, top[0], first, options)
             tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
@@ -93,21 +99,18 @@ def find_header(
     is_named = format_.schema is not None and format_.header
     if found := _by_names(tables, format_) if is_named else _by_shape(tables, format_):
         return _accept(text, found, first, options)
-    if not is_enough:
-        if not is_all:
-            raise _too_large()
-        if fault := _fault_after(text, sample):
-            raise fault
-        if is_growing:
-            raise Truncated("the file ends before its header does")
-    if all(any(record.filled for record in table) for table in tables) and is_named:
+    if not is_enough and not is_ended:
+        is_cut_off = Truncated("the file ends before its header does")
+        raise (_fault_after(text, sample) or is_cut_off) if is_all else _too_large()
+    blank = next((each for each in tables if not any(record.filled for record in each)), None)
+    if blank is None:
         raise _no_header(tables, format_)
-    if is_enough and format_.header:
+    if is_enough:
         raise Fault("schema", f"the first {SEARCHED_RECORDS} records are blank; skip them")
-    # There is nothing but blank records, or a quote that is never closed, which reading reports.
-    names = tuple(each.name for each in format_.fields) if format_.schema else ()
-    blank = min(tables, key=lambda table: sum(record.filled for record in table))
-    return Header(blank[0].block.dialect if blank else dialect, first, names, 0)
+    # What is left is nothing, or a quote that is never closed, which reading reports.
+    body = blank[-1].after if blank else first
+    text.take(body.offset - first.offset)
+    return Header(blank[-1].block.dialect if blank else dialect, body, (), len(blank))
 
 
 def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
@@ -121,11 +124,12 @@ def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
 def _dialects(sample: bytes, dialect: Dialect, options: Options) -> list[Dialect]:
     if options.separator is not None:
         return [dialect]
-    stated = SEPARATOR_LINE.match(sample[:64].decode(str(dialect.encoding), "replace"))
-    marks = csv_marks(dialect)
+    text, marks = sample.decode(str(dialect.encoding), "replace"), csv_marks(dialect)
+    stated = SEPARATOR_LINE.match(text)
     return [
         dialect._replace(separator=each)
         for each in (stated[2] if stated and stated[2].isascii() else SEPARATORS)
+        if each == "," or each in text
         if each not in (marks["quotechar"], marks["escapechar"], "\r", "\0")
     ] or [dialect]
 
@@ -134,24 +138,22 @@ def _records(
     sample: bytes, dialect: Dialect, first: Mark, is_ended: bool, options: Options
 ) -> Iterator[_Record]:
     cutter = Cutter(dialect, first, first.offset, len(sample))
-    number, marks = 0, csv_marks(dialect)
+    numbers = count()
     with suppress(Truncated):
         for block in chain(cutter.feed(sample), cutter.finish() if is_ended else ()):
             assert isinstance(block, Block)
             for place, raw in enumerate(block.raw_records(keep_ends=False)):
-                line = raw.decode(str(dialect.encoding), "replace")
-                cells = [line]
-                if SEPARATOR_LINE.match(f"{line.rstrip(',')}\n") or SEPARATOR_LINE.match(
-                    f"{line}\n"
-                ):
-                    cells = []
-                else:
-                    with suppress(csv.Error):  # A field too long to be a name.
-                        cells = next(csv.reader([line], **marks))
-                if len(cells) > MAX_COLUMNS and not number:
-                    raise _too_large()
-                yield _Record(number, [cell.strip() for cell in cells], block, place)
-                number += 1
+                yield _Record(next(numbers), _cells(raw, dialect), block, place)
+
+
+def _cells(record: bytes, dialect: Dialect) -> list[str]:
+    line = record.decode(str(dialect.encoding), "replace")
+    if SEPARATOR_LINE.match(f"{line}\n"):
+        return []
+    try:
+        return list(map(str.strip, next(csv.reader([line], **csv_marks(dialect)))))
+    except csv.Error:  # A field that is too long to be a name.
+        return [line]
 
 
 def _found(record: _Record, format_: Csv) -> list[list[int]]:
@@ -219,7 +221,7 @@ def _accept(text: Cursor, record: _Record, first: Mark, options: Options) -> Hea
     if len(record.cells) > MAX_COLUMNS:
         raise _too_large()
     if format_.header:
-        body, columns = Mark(block.end, block.next_line), _names(record, options)
+        body, columns = record.after, _names(record, options)
     else:
         body, columns = Mark(block.offset, block.line), _numbered([""] * len(record.cells))
         if format_.schema:

@@ -1,11 +1,15 @@
 """Typed records: the inputs that trip readers up, in every form of output."""
 
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from beam_textstream import Csv, JsonLines
-from tests.support.typed import in_every_form
+import pytest
+
+from beam_textstream import Csv, JsonLines, TextFile, UnreadableError
+from tests.support.driver import drive
+from tests.support.typed import in_every_form, read_as
 
 
 class Order(NamedTuple):
@@ -74,3 +78,87 @@ def test_json_lines_that_are_not_one_object(put):
     assert rows == [{"a": 7, "n": 7}]
     assert places(failures) == [("parse", line) for line in range(2, 7)]
     assert "column 'a': \"1\" does not fit" in failures[2].message
+
+
+def test_text_and_big_numbers_are_kept_exactly(put):
+    path = put("f", "zip,n,price\n00123,9007199254740993,1.50\n,,\n NA ,,0.1\n")
+    rows = drive(path, format=Csv({"zip": "str", "n": "int?", "price": "decimal"})).elements
+    assert [tuple(map(str, row)) for row in rows] == [
+        ("00123", "9007199254740993", "1.50"),
+        (" NA ", "None", "0.1"),
+    ]
+
+
+def test_null_values(put):
+    format_ = Csv({"a": "str", "b": "str?", "c": "int?", "d": "int"}, null_values=["", "NA"])
+    rows, (failure,) = in_every_form(put("f", "a,b,c,d\nNA,NA, NA ,1\n,,,2\nx,x,1,\n"), format_)
+    assert [list(row.values()) for row in rows] == [["NA", None, None, 1], ["", None, None, 2]]
+    assert "column 'd': '' stands for no value" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("format_", "text"),
+    [
+        (Csv({"a": "int"}), b"a,b\n1,x\n2,\xff\n3,x\n"),
+        (JsonLines({"a": "int"}), b'\n{"a":1}\n{"a":2,"b":"\xff"}\n{"a":3}\n'),
+    ],
+)
+def test_bad_bytes_outside_the_schema(put, format_, text):
+    rows, failures = in_every_form(put("f", text), format_)
+    assert (rows, places(failures)) == ([{"a": 1}, {"a": 3}], [("decode", 3)])
+    assert len(in_every_form(put("f", text), format_, errors="replace")[0]) == 3
+
+
+@pytest.mark.parametrize(
+    ("odd", "options"),
+    [("\ufeffa,b", {}), ('x,\ufeff"y\nz"', {}), ("x,y\rz,w", {"quotechar": None})],
+)
+@pytest.mark.parametrize("block", [1, None])
+def test_a_record_that_arrow_would_cut_elsewhere_moves_no_other(put, odd, options, block):
+    path = put("f", f"a,b\n1,2\n{odd}\n3,4\n")
+    format_ = Csv({"a": "str"}, from_source={"line": "line_number"})
+    rows, failures = in_every_form(path, format_, block=block, **options)
+    assert rows == [{"a": "1", "line": 2}, {"a": "3", "line": 4 + odd.count("\n")}]
+    assert places(failures) == [("parse", 3)]
+
+
+def test_from_source(put):
+    path = put("f", "id,day\n\n7,ignored\n")
+    source = TextFile(path, key="k", metadata={"day": date(2026, 1, 2)})
+    wanted = {"day": "metadata.day", "f": "path", "k": "key", "o": "offset", "m": "metadata.m"}
+    rows, _ = in_every_form(source, Csv({"day": "date", "id": "int"}, from_source=wanted))
+    assert rows == [{"day": date(2026, 1, 2), "id": 7, "f": path, "k": "k", "o": 8, "m": None}]
+    _, (failure,) = in_every_form(path, Csv({"day": "date", "id": "int"}, from_source=wanted))
+    assert "the file has no metadata.day" in failure.message
+
+
+def test_json_with_no_schema_is_as_python_reads_it(put):
+    good = '{"a": 1, "a": 123456789012345678901234567890, "b": [0.1, {"c": null}]}'
+    format_ = JsonLines(from_source={"line": "line_number"})
+    rows, failures = read_as("dicts", put("f", f'[1]\n{{"a": NaN}}\n{good}'), format_)
+    assert rows == [{**json.loads(good), "line": 3}]
+    assert places(failures) == [("parse", 1), ("parse", 2)]
+
+
+@pytest.mark.parametrize("format_", [JsonLines(), JsonLines({"id": "int?"})])
+def test_deep_nesting_is_refused_at_the_limit(put, format_):
+    lines = [f'{{"a": {"[" * depth}{"]" * depth}}}' for depth in (99, 100, 10**5)]
+    rows, failures = read_as(
+        "dicts", put("f", "\n".join([*lines, f'{{"a": "{"[" * 300}"}}'])), format_
+    )
+    assert (len(rows), places(failures)) == (2, [("parse", 2), ("parse", 3)])
+    assert all("nested more than 100 deep" in each.message for each in failures)
+
+
+def test_selected_and_joined_records(put):
+    path = put("f", '{\n "a": 1\n}\n{\n "a": 2\n}\n{\n "a": "2"\n}\n')
+    format_ = JsonLines({"a": "int"}, from_source={"line": "line_number"})
+    rows, failures = in_every_form(path, format_, record_start=r"\{", matching="2")
+    assert (rows, places(failures)) == ([{"a": 2, "line": 4}], [("parse", 7)])
+    path = put("f", HEADER + ANNS + BOBS + ANNS)
+    assert in_every_form(path, Csv(Order), matching="Ann") == ([ANN, ANN], [])
+
+
+def test_with_no_dead_letters_a_bad_row_is_an_error(put):
+    with pytest.raises(UnreadableError, match=r"f, line 3, offset 44: column 'total': '1,5'"):
+        drive(put("f", HEADER + ANNS + '1,x,"1,5",2026-01-01\n'), format=Csv(Order))

@@ -1,0 +1,127 @@
+"""What a text means as a value, whatever stands beside it."""
+
+import random
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from beam_textstream.formats import Spelling
+from beam_textstream.output.values import from_text, held_as, rule_for
+from beam_textstream.schema import Schema
+
+GERMAN = Spelling(",", ".", "%d.%m.%Y", "%d.%m.%Y %H:%M")
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+
+
+def kind_of(word):
+    return Schema.of({"column": word}).arrow.types[0]
+
+
+def read(word, text, spelling):
+    values, reasons = from_text(pa.array([text]), kind_of(word), spelling)
+    return reasons.get(0) or values.cast(kind_of(word))[0].as_py()
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "value"),
+    [
+        ("int", "9007199254740993", 9007199254740993),
+        ("int", "-9223372036854775808", -(2**63)),
+        ("int", " +007 ", 7),
+        ("int", "7.0", 7),
+        ("float", "-inf", float("-inf")),
+        ("timestamp", "04-MAR-2026 12:00", NOON),
+        ("float", "1e-3", 0.001),
+        ("float", "−.5", -0.5),
+        ("decimal", "12345678901234567890.123456789", Decimal("12345678901234567890.123456789")),
+        ("decimal(4,2)", "1.5000e1", Decimal(15)),
+        ("bool", "YES", True),
+        ("bytes", "é", "é".encode()),
+        *(
+            ("date", text, date(2026, 3, 4))
+            for text in ("2026/3/4", "4 Mar 2026", "March 4, 2026", "2026-03-04 00:00:00")
+        ),
+        *(
+            ("timestamp", f"2026-03-04{text}", NOON)
+            for text in (" 12:00", "T13:00:00+01:00", " 12:00:00 UTC", "T12:00:00.000000000Z")
+        ),
+        ("local_timestamp", "2026-03-04 12:00:00", NOON.replace(tzinfo=None)),
+    ],
+)
+def test_values(word, text, value):
+    assert read(word, text, Spelling()) == value
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "cure"),
+    [
+        ("int", "0x10", "not a whole number"),
+        ("int", "1.000", "thousands="),
+        ("int", "1_000", "not a whole number"),
+        ("int", "1,000", "thousands="),
+        ("int", "9223372036854775808", "does not fit"),
+        ("int", "9" * 5000, "does not fit"),
+        ("int8", "128", "does not fit"),
+        ("float", "1,5", "decimal="),
+        ("float", "nan", "null_values="),
+        ("float", "9" * 400, "does not fit"),
+        ("float32", "1e39", "does not fit"),
+        ("decimal", "0.0000000001", "precision and scale"),
+        ("decimal(4,2)", "100", "precision and scale"),
+        ("date", "03/04/2026", "date_format="),
+        ("date", "2026-03-04 12:00", "not a date"),
+        ("timestamp", "0001-01-01T00:00:00+01:00", "not a time"),
+        ("timestamp[s]", "2026-03-04 12:00:00.5", "does not fit"),
+        ("local_timestamp", "2026-03-04T12:00:00Z", "has a time zone"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_bad_values_name_the_cure(word, text, cure):
+    assert cure in read(word, text, Spelling())
+
+
+def test_another_spelling():
+    assert read("float", "1.234,5", GERMAN) == 1234.5
+    assert read("float", "1.234", GERMAN) == read("int", "1.234", GERMAN) == 1234
+    assert "not a number" in read("float", "1.5", GERMAN)
+    assert read("decimal", "1\xa0234,50", Spelling(",", " ")) == Decimal("1234.50")
+    assert read("date", "04.03.2026", GERMAN) == NOON.date()
+    assert read("timestamp", "04.03.2026 12:00", GERMAN) == NOON
+
+
+EXAMPLES = {
+    **dict.fromkeys(("int", "int8", "uint16"), ("-12", "127", "9223372036854775807")),
+    **dict.fromkeys(("float", "float32", "decimal", "decimal(3,3)"), ("-1.50", "0,123", "1e5")),
+    "bool": ("true", "False", "1"),
+    "date": ("2024-02-29", "0001-12-31", "1900-02-28"),
+    **dict.fromkeys(
+        ("timestamp", "timestamp[ns]", "timestamp[ms]"),
+        ("2024-02-28 23:59:59.123", "2199-12-31T00:00:00-01:30", "1700-01-30T10:00:00Z"),
+    ),
+}
+
+
+@pytest.mark.parametrize("word", EXAMPLES)
+@pytest.mark.parametrize("spelling", [Spelling(), Spelling(",", ".")], ids=["plain", "comma"])
+def test_the_fast_ways_agree_with_the_rule(word, spelling):
+    chance, kind, texts = random.Random(0), kind_of(word), []
+    for _ in range(250):
+        letters = list(chance.choice(EXAMPLES[word]))
+        for _ in range(chance.randrange(3)):
+            at = chance.randrange(len(letters) + 1)
+            letters[at : at + chance.randrange(2)] = chance.choice(["", *"0012369-+./,exT"])
+        texts.append("".join(letters))
+
+    def by_rule(text):
+        try:
+            return rule_for(kind, spelling).parse(text)
+        except ValueError:
+            return None
+
+    expected = pa.array(map(by_rule, texts), held_as(kind)).cast(kind)
+    together, reasons = from_text(pa.array(texts), kind, spelling)
+    alone = pa.concat_arrays([from_text(pa.array([text]), kind, spelling)[0] for text in texts])
+    assert together.cast(kind).equals(expected) and alone.cast(kind).equals(expected)
+    assert 0 < len(reasons) == expected.null_count < len(texts)
