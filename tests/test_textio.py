@@ -54,7 +54,9 @@ for _name, _test in vars(textio_test.TextSourceTest).items():
 
 def test_all_of_beams_tests_that_can_apply_are_run():
     names = [name for name in dir(TestBeamsOwnSuite) if name.startswith("test")]
-    assert sum(getattr(TestBeamsOwnSuite, name) is not None for name in names) >= 60
+    assert (
+        sum(getattr(TestBeamsOwnSuite, name) is not None for name in names) >= 59
+    )  # As many as Beam 2.65 has.
 
 
 @pytest.mark.parametrize("name", TEXT_READERS)

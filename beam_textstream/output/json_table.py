@@ -1,9 +1,10 @@
 """JSON records as columns. msgspec checks what JSON has types for, and `values` the rest."""
 
 import functools
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
@@ -28,23 +29,30 @@ class _Digits(str):
 def read_table(block: Block, batch: Batch, options: Options) -> Table:
     assert options.format is not None
     fields = options.format.fields
-    indexes, structs, reasons = decode(block, _decoder(tuple(fields)).decode, options)
+    decoder, getters = _decoder(tuple(fields))
+    indexes, objects, reasons = decode(block, decoder.decode, options)
     table = Table(indexes, [], [], reasons)
-    for number, field in enumerate(fields):
-        values = list(map(attrgetter(f"f{number}"), structs))
-        table.add(field, *_typed(pa.array(values, _as_decoded(field).type), field.type))
+    for field, get in zip(fields, getters, strict=True):
+        column = pa.array(list(map(get, objects)), _as_decoded(field).type)
+        table.add(field, *_typed(column, field))
     return table
 
 
 @functools.lru_cache(maxsize=32)
-def _decoder(fields: tuple[pa.Field, ...]) -> "msgspec.json.Decoder[Any]":
-    members = [
-        (f"f{number}", _hint(field), None if field.nullable else msgspec.NODEFAULT)
-        for number, field in enumerate(fields)
-    ]
+def _decoder(fields: tuple[pa.Field, ...]) -> tuple[Any, list[Callable[[Any], Any]]]:
+    """Returns a decoder, and what takes each field from the objects that it makes."""
     names = {f"f{number}": field.name for number, field in enumerate(fields)}
-    record = msgspec.defstruct("Record", members, rename=names, kw_only=True, gc=False)
-    return msgspec.json.Decoder(record, dec_hook=_digits, float_hook=str)
+    members = [
+        (member, _hint(field), None if field.nullable else msgspec.NODEFAULT)
+        for member, field in zip(names, fields, strict=True)
+    ]
+    getters: list[Callable[[Any], Any]] = list(map(attrgetter, names))
+    try:
+        record = msgspec.defstruct("Record", members, rename=names, kw_only=True, gc=False)
+    except ValueError:  # A struct is faster than a dict, but its keys cannot have escapes.
+        record = _hint(pa.field("", pa.struct(fields), nullable=False))
+        getters = [methodcaller("get", field.name) for field in fields]
+    return msgspec.json.Decoder(record, dec_hook=_digits, float_hook=str), getters
 
 
 def _digits(_: type, value: object) -> _Digits:
@@ -79,26 +87,43 @@ def _as_decoded(field: pa.Field) -> pa.Field:
     return field.with_type(pa.string()) if class_of(kind) in _WRITTEN_AS_TEXT else field
 
 
-def _typed(column: pa.Array, kind: pa.DataType) -> tuple[pa.Array, Reasons]:
-    """Converts the text that stands for other types, however deep it lies."""
+def _typed(column: pa.Array, field: pa.Field) -> tuple[pa.Array, Reasons]:
+    """Converts the text that stands for other types, however deep it lies.
+
+    A required field is left with no nulls even where its parent is null, as Parquet refuses them.
+    """
+    kind = field.type
     if column.type == kind:
         return column, {}
-    if not (fields := children(kind)):
-        return from_text(column, kind, None)
-    is_struct, is_map = pa.types.is_struct(kind), pa.types.is_map(kind)
-    parts = column.flatten() if is_struct else [column.items if is_map else column.values]
-    arrays, reasons = [], Reasons()
-    for part, field in zip(parts, fields, strict=True):
-        array, misfits = _typed(part, field.type)
-        arrays.append(array)
-        rows = list(misfits)
-        if not is_struct:
-            rows = (np.searchsorted(column.offsets.to_numpy(), rows, "right") - 1).tolist()
-        for row, reason in zip(rows, misfits.values(), strict=True):
-            reasons.setdefault(row, f"in {field.name!r}, {reason}" if is_struct else reason)
-    held = with_children(kind, [f.with_type(a.type) for f, a in zip(fields, arrays, strict=True)])
-    if is_map:
+    if not children(kind):
+        values, reasons = from_text(column, kind, None)
+        if values.null_count and not field.nullable:
+            values = values.fill_null("0" if class_of(kind) is Decimal else pa.scalar(0, kind))
+        return values, reasons
+    parts, reasons = (_in_struct if pa.types.is_struct(kind) else _in_collection)(column, kind)
+    held_fields = [f.with_type(p.type) for f, p in zip(children(kind), parts, strict=True)]
+    held = with_children(kind, held_fields)
+    if pa.types.is_map(kind):
         entries = [held.key_field, held.item_field]
-        arrays = [pa.StructArray.from_arrays([column.keys, *arrays], fields=entries)]
-    buffers = column.buffers()[: held.num_buffers]
-    return pa.Array.from_buffers(held, len(column), buffers, children=arrays), reasons
+        parts = [pa.StructArray.from_arrays([column.keys, *parts], fields=entries)]
+    validity, *offsets = column.buffers()[: held.num_buffers]
+    buffers = [validity if field.nullable else None, *offsets]
+    return pa.Array.from_buffers(held, len(column), buffers, children=parts), reasons
+
+
+def _in_struct(column: pa.Array, kind: pa.DataType) -> tuple[list[pa.Array], Reasons]:
+    parts, reasons = [], Reasons()
+    for number, (field, masked) in enumerate(zip(kind, column.flatten(), strict=True)):
+        part, misfits = _typed(column.field(number) if masked.type == field.type else masked, field)
+        parts.append(part)
+        reasons = {row: f"in {field.name!r}, {why}" for row, why in misfits.items()} | reasons
+    return parts, reasons
+
+
+def _in_collection(column: pa.Array, kind: pa.DataType) -> tuple[list[pa.Array], Reasons]:
+    items, misfits = _typed(
+        column.items if pa.types.is_map(kind) else column.values, *children(kind)
+    )
+    last_first = sorted(misfits, reverse=True)
+    rows = np.searchsorted(column.offsets.to_numpy(), last_first, "right") - 1
+    return [items], dict(zip(rows.tolist(), map(misfits.__getitem__, last_first), strict=True))

@@ -92,25 +92,29 @@ def find_header(
             if top and _names_all(top[0], format_):  # The usual case needs no search.
                 return _accept(text, top[0], first, options)
             tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
-        is_enough = max(map(len, tables)) == SEARCHED_RECORDS
-        if is_all or is_enough:
+        longest = max(map(len, tables))
+        if is_all or longest == SEARCHED_RECORDS:
             break
 
-    is_named = format_.schema is not None and format_.header
-    if found := _by_names(tables, format_) if is_named else _by_shape(tables, format_):
+    blank = next((each for each in tables if _is_blank(each) and len(each) == longest), None)
+    find = _by_names if format_.schema is not None and format_.header else _by_shape
+    if blank is None and (found := find(tables, format_)):
         return _accept(text, found, first, options)
-    if not is_enough and not is_ended:
+    if longest < SEARCHED_RECORDS and not is_ended:
         is_cut_off = Truncated("the file ends before its header does")
         raise (_fault_after(text, sample) or is_cut_off) if is_all else _too_large()
-    blank = next((each for each in tables if not any(record.filled for record in each)), None)
     if blank is None:
         raise _no_header(tables, format_)
-    if is_enough:
+    if longest == SEARCHED_RECORDS:
         raise Fault("schema", f"the first {SEARCHED_RECORDS} records are blank; skip them")
     # What is left is nothing, or a quote that is never closed, which reading reports.
     body = blank[-1].after if blank else first
     text.take(body.offset - first.offset)
     return Header(blank[-1].block.dialect if blank else dialect, body, (), len(blank))
+
+
+def _is_blank(table: list[_Record]) -> bool:
+    return not any(each.filled for each in table)
 
 
 def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
@@ -187,7 +191,7 @@ def _by_names(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
     )
 
 
-def _by_shape(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
+def _by_shape(tables: Sequence[list[_Record]], format_: Csv) -> _Record:
     """The top of the table under the separator that gives most rows of one width."""
 
     def rank(found: tuple[_Record, list[_Record]]) -> tuple[int, int]:
@@ -197,7 +201,7 @@ def _by_shape(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
         return (rows, width) if width > 1 else (0, 0)
 
     tops = [(top, table) for table in tables if (top := _top(table, format_))]
-    return max(tops, key=rank)[0] if len(tops) == len(tables) else None
+    return max(tops, key=rank)[0]
 
 
 def _top(table: list[_Record], format_: Csv) -> _Record | None:

@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from beam_textstream import Csv, JsonLines, TextFile, UnreadableError
@@ -70,6 +72,19 @@ def test_nested_json(put):
     ]
     assert places(failures) == [("parse", 2), ("parse", 4)]
     assert "column 'items': in 'sent', 'soon' is not a time" in failures[0].message
+
+
+def test_parquet_takes_required_fields_below_a_missing_object(put, tmp_path):
+    inner = {"n": "int", "day": "date", "at": "timestamp", "price": "decimal"}
+    path = put("f", '{"a": null}\n')
+    (batch,) = drive(path, format=JsonLines({"a": inner | {"b": inner}}), output="arrow").elements
+    pq.write_table(pa.Table.from_batches([batch]), tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pylist() == [{"a": None}]
+
+
+def test_json_keys_with_escapes(put):
+    record = {'a"b': 1, "c\n": {"\\": 2}}
+    assert read_as("arrow", put("f", json.dumps(record)), JsonLines()) == ([record], [])
 
 
 def test_json_lines_that_are_not_one_object(put):

@@ -67,6 +67,10 @@ def test_a_lone_column_is_not_taken_for_a_title(put):
     assert (rows, len(failures)) == ([{"amount": "3"}], 2)
 
 
+def test_a_quote_that_is_open_only_under_another_separator(put):
+    assert read(put, 'a,b;"c\n1,2\n', Csv()) == ([{"a": "1", 'b;"c': "2"}], [])
+
+
 def test_what_is_passed_over_is_counted(put):
     counts = drive(put("f", "People\n\n" + TABLE + "\n,\n"), format=PEOPLE).counts
     assert [counts[name] for name in ("records_above_header", "lines", "records_skipped")] == [
