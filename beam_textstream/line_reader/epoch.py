@@ -1,0 +1,109 @@
+"""The feed that reads one shard's share of a listing once."""
+
+import functools
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from beam_textstream.context import Context
+from beam_textstream.line_reader import growth, version_1
+from beam_textstream.line_reader.feed import Run
+from beam_textstream.line_reader.listing import Listing, is_missing
+from beam_textstream.line_reader.ordered import Ordered
+from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.shuffled import Shuffled
+from beam_textstream.line_reader.state import State, built_otherwise, version_of
+from beam_textstream.line_reader.work import Stretch, Work, without_empty
+
+
+class _Place(NamedTuple):
+    listing: Listing
+    work: Work
+    generation: str = ""
+
+
+class Epoch:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Epoch, (self._recipe,)  # Without its clients.
+
+    def start(self) -> _Place:
+        recipe, listing = self._recipe, self._list()
+        share = self._order(listing).units.share(*recipe.shard)
+        shares = [share]
+        # A mistyped source must stop every shard, and not only the one that it falls to.
+        if not recipe.cuts_files and not recipe.options.dead_letters:
+            missing = next((n for n, file in enumerate(listing.files) if is_missing(file)), None)
+            if missing is not None and missing not in share:
+                before = range(share.start, missing, share.step)
+                shares = [before, range(missing, missing + 1), share[len(before) :]]
+        return _Place(listing, Work(without_empty(map(Stretch, shares))))
+
+    def runs(self, place: _Place) -> Generator[Run[_Place], None, None]:
+        def place_after(work_after: Callable[[int], Work], used: int) -> _Place:
+            return place._replace(work=work_after(used))
+
+        with closing(self._order(place.listing).runs(place.work)) as runs:
+            for work_after, elements, failure in runs:
+                yield Run(functools.partial(place_after, work_after), elements, failure)
+
+    def save(self, place: _Place) -> dict[str, Any]:
+        listing, work, generation = place
+        return State(
+            *self._fingerprints, listing.outline, generation, self._recipe.shard, work
+        ).to_json()
+
+    def load(self, state: Mapping[str, Any]) -> _Place:
+        if version_of(state) == 1:
+            if (place := version_1.place_in(state, self._recipe)) is None:
+                return self.start()
+            listing = self._list()
+            return _Place(listing, version_1.work_from(place, listing, self._recipe, self._context))
+        saved = State.from_json(state)
+        self._check_recipe(saved)
+        listing = self._list()
+        return _Place(listing, self._work_now(saved, listing), saved.generation)
+
+    def _check_recipe(self, saved: State) -> None:
+        sources, options = self._fingerprints
+        if saved.sources != sources:
+            raise built_otherwise("sources")
+        if differing := {name for name, _ in saved.options.items() ^ options.items()}:
+            raise built_otherwise(f"options ({', '.join(sorted(differing))})")
+        shard = tuple(self._recipe.shard)
+        if saved.shard != shard:
+            cure = "give each shard its own state"
+            if saved.shard[1] != shard[1]:
+                cure = "to change the number of shards, pass all the states to LineReader.reshard"
+            raise ValueError(f"the state is of shard={saved.shard}, not shard={shard}; {cure}")
+
+    def _work_now(self, saved: State, listing: Listing) -> Work:
+        """Checks that the files still bear out a state, and takes on a share of any new ones."""
+        files, work = listing.files, saved.work
+        begun = [(p, p.seen) for units, p in work.left if p and p.seen and p.file == units[0]]
+        if listing.outline != saved.listing:
+            for _, seen in begun:
+                growth.index_of(seen.path, files)  # It can name a file that has gone.
+            listing.check(saved.listing)
+        for progress, _ in begun:
+            growth.check(files[progress.file], progress, self._context)
+        (index, count), known = saved.shard, saved.listing.files
+        new = range(known + (index - known) % count, len(files), count)
+        return work._replace(left=without_empty([*work.left, Stretch(new)]))
+
+    def _list(self) -> Listing:
+        return Listing(self._recipe.sources, self._context, self._recipe.cuts_files)
+
+    def _order(self, listing: Listing) -> Ordered | Shuffled:
+        kind = Ordered if self._recipe.shuffle is None else Shuffled
+        return kind(listing.files, self._recipe, self._context)
+
+    @functools.cached_property
+    def _context(self) -> Context:
+        return Context(self._recipe.options)
+
+    @functools.cached_property
+    def _fingerprints(self) -> tuple[str, dict[str, str]]:
+        return self._recipe.sources_fingerprint(), self._recipe.options_fingerprint()

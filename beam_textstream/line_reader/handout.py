@@ -1,0 +1,101 @@
+"""Hands out a feed's elements with no Python-level call for each, and knows the place.
+
+Invariant: whatever is raised, even by a signal, the place is just after the last thing given.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain, cycle, islice, repeat
+from operator import call, length_hint
+from typing import Any, Generic, NamedTuple
+
+from beam_textstream.line_reader.feed import Failure, Feed, Place, Run
+
+# Few enough to stay in the processor's cache, and not to wake the garbage collector.
+_AT_ONCE = 256
+
+
+class _Handful(NamedTuple):
+    run: Run[Any]
+    stop: int  # How many of the run's elements are used once these are.
+    elements: Iterator[Any]
+
+
+class Handout(Generic[Place]):
+    """`next` of this draws a handful from the feed and gives its first. `turns` gives the others.
+
+    Attributes:
+        rest: The iterator of the current handful, once for each element that it has left.
+    """
+
+    feed: Feed[Place]
+    on_failure: Callable[[Failure], None]
+
+    def __init__(self) -> None:
+        self.rest: Iterator[Iterator[Any]] = iter(())
+        self._handfuls: Generator[_Handful, None, None] | None = None
+        self.go_to(None)
+
+    def turns(self) -> Iterator[Iterator[Any]]:
+        """Yields, for ever, the iterator to take the next element from.
+
+        A plain chain of the elements would end for good at the first error, or at their end.
+        """
+        return chain.from_iterable(
+            map(call, cycle([partial(repeat, self, 1), partial(getattr, self, "rest")]))
+        )
+
+    def place(self) -> Place | None:
+        """Returns None if nothing has been asked of the feed yet."""
+        if self._handful is None:
+            return self._start
+        run, stop, elements = self._handful
+        place: Place = run.place_after(stop - length_hint(elements))
+        return place
+
+    def settled_place(self) -> Place:
+        place = self.place()
+        if place is None:
+            place = self._start = self.feed.start()
+        return place
+
+    def go_to(self, place: Place | None, is_closed: bool = False) -> None:
+        self._start: Place | None = place
+        self._handful: _Handful | None = None
+        self.is_closed = is_closed
+        deque(self.rest, maxlen=0)
+        handfuls, self._handfuls = self._handfuls, None
+        if handfuls is not None:
+            handfuls.close()
+
+    def __next__(self) -> Any:
+        while not self.is_closed:
+            try:
+                self._handfuls = self._handfuls or _handfuls(self.feed.runs(self.settled_place()))
+                handful = next(self._handfuls, None)
+                if handful is not None and (count := length_hint(handful.elements)):
+                    first, rest = next(handful.elements), repeat(handful.elements, count - 1)
+                    self._handful, self.rest = handful, rest
+                    return first
+            except BaseException:
+                self.go_to(self.place())  # The next call tries the same place again.
+                raise
+            if handful is None:
+                raise StopIteration
+            self._handful = handful
+            if handful.run.failure is not None:
+                self.on_failure(handful.run.failure)
+        raise ValueError("the LineReader is closed")
+
+
+def _handfuls(runs: Generator[Run[Any], None, None]) -> Generator[_Handful, None, None]:
+    with closing(runs):
+        for run in runs:
+            elements, stop = iter(run.elements), 0
+            while some := list(islice(elements, _AT_ONCE)):
+                stop += len(some)
+                yield _Handful(run, stop, iter(some))
+            if not stop:
+                yield _Handful(run, 0, iter(()))

@@ -1,0 +1,95 @@
+"""Reads a shard's work in the order of its units."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+
+from beam_textstream.context import Context
+from beam_textstream.errors import Fault
+from beam_textstream.find.files import File
+from beam_textstream.line_reader import growth
+from beam_textstream.line_reader.cuts import Cuts
+from beam_textstream.line_reader.feed import Failure, Run
+from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.steps import Step, steps, with_options
+from beam_textstream.line_reader.units import Bytes, Files, Piece
+from beam_textstream.line_reader.work import Stretch, Stretches, Work, without_empty
+from beam_textstream.output.form import Converted, in_order
+from beam_textstream.plan.ranges import FileRange
+
+
+class Ordered:
+    def __init__(self, files: Sequence[File], recipe: Recipe, context: Context) -> None:
+        self.units = Bytes(files) if recipe.cuts_files else Files(files)
+        self._recipe = recipe
+        self._form = recipe.form
+        self._context = context
+        self._cuts = Cuts(files, recipe, context)
+
+    def runs(self, work: Work) -> Generator[Run[Work], None, None]:
+        left = work.left
+        while left:
+            left = yield from self._first_stretch(left)
+            # Otherwise the place stays in the last file, so that a resume sees it grow.
+            if self._recipe.cuts_files:
+                yield Run.to(Work(left))
+
+    def _first_stretch(self, left: Stretches) -> Generator[Run[Work], None, Stretches]:
+        """Reads the first stretch, or some of it, and returns what is then left."""
+        (units, progress), context = left[0], self._context
+        # With no dead letters, a line that is too long is told at once, and ends the reading.
+        if progress is not None:
+            context = with_options(context, dead_letters=True)
+        entered: list[tuple[Piece, FileRange]] = []
+
+        def ranges() -> Iterator[tuple[int, FileRange]]:
+            for piece in self.units.pieces(units):
+                is_resumed = progress is not None and progress.file == piece.file
+                if range_ := self._cuts.range_of(piece, is_resumed):
+                    entered.append((piece, range_))
+                    yield piece.file, range_
+
+        with closing(steps(ranges(), progress, context)) as reading:
+            for step in reading:
+                work_after = partial(
+                    self._work_after, left, *entered[step.batch.start.number], step
+                )
+                for converted in in_order(step.batch, self._form, context):
+                    failure = Failure(converted.faults[0], step.batch) if converted.faults else None
+                    yield Run(partial(work_after, converted), converted.elements, failure)
+                yield Run(partial(work_after, None))  # Past records that were left out.
+                content = step.batch.content
+                is_too_long = isinstance(content, Fault) and content.kind == "too_long"
+                if is_too_long and not context.options.dead_letters:
+                    return work_after(None, 0).left
+        return left[1:]
+
+    def _work_after(
+        self,
+        left: Stretches,
+        piece: Piece,
+        range_: FileRange,
+        step: Step,
+        converted: Converted | None,
+        used: int,
+    ) -> Work:
+        units = left[0].units
+        units = units[units.index(piece.unit) :]
+        is_by_bytes = self._recipe.cuts_files
+        if step.ends_range:
+            length = max(range_.file.stat.size, 1) - piece.start if is_by_bytes else 1
+            return Work(without_empty([Stretch(units[length:]), *left[1:]]))
+        index = step.records - 1 if converted is None else self._last_used(step, converted, used)
+        progress = step.after(index)
+        if is_by_bytes:  # The units that are used up must not count as work to share out.
+            stored = self._cuts.stored_offset(range_, step.batch.layout, progress.offset)
+            units = units[max(stored - piece.start, 0) :]
+        else:
+            progress = progress._replace(seen=growth.seen(range_.file, step, index))
+        return Work((Stretch(units, progress), *left[1:]))
+
+    def _last_used(self, step: Step, converted: Converted, used: int) -> int:
+        if converted.block is None:
+            return step.index_of(converted.faults[0].offset)
+        is_one_for_all = self._recipe.options.output == "arrow"
+        return step.index_of(converted.block.offset_array()[-1 if is_one_for_all else used - 1])

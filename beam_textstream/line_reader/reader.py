@@ -1,0 +1,125 @@
+"""The public class."""
+
+import copyreg
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self, Unpack
+
+from beam_textstream.find.sources import AnySource, gather
+from beam_textstream.line_reader import state
+from beam_textstream.line_reader.epoch import Epoch
+from beam_textstream.line_reader.feed import Failure
+from beam_textstream.line_reader.handout import Handout
+from beam_textstream.line_reader.recipe import SHUFFLE_BYTES, Recipe, ShardBy
+from beam_textstream.options import Options, ReadOptions
+from beam_textstream.output.failures import dead_letter
+from beam_textstream.output.forms import with_schema
+from beam_textstream.records import ReadFailure
+
+OnFailure = Callable[[ReadFailure], object]
+
+
+# Being a `map` gives it a `__next__` that is written in C.
+class LineReader(map):  # type: ignore[type-arg]
+    """Iterates over the records of some sources, and can resume where it left off.
+
+    Example::
+
+        with LineReader("s3://corpus/*.jsonl.gz") as reader:
+            for line in reader:
+                ...
+
+    Args:
+        source: As for `ReadFromTextStream`. A pattern's files come in order of name.
+        shard: `(index, count)`: which of `count` readers this is. Each record goes to one.
+        shard_by: Whether shards take whole `"files"` in turn, or even shares of the `"bytes"`.
+        shuffle: A seed, which fixes a shuffled order.
+        shuffle_bytes: About how much of the data is held and mixed at one time.
+        on_failure: Called with each `ReadFailure`. Without it a bad record or file raises
+            `UnreadableError`. Either way, reading can go on after it.
+        **options: As for `ReadFromTextStream`. With no `output` or `format`, it gives `Line`s.
+    """
+
+    _handout: Handout[Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        handout = Handout[Any]()
+        reader = super().__new__(cls, next, handout.turns())
+        reader._handout = handout
+        return reader
+
+    def __init__(
+        self,
+        source: AnySource,
+        *,
+        shard: tuple[int, int] = (0, 1),
+        shard_by: ShardBy = "files",
+        shuffle: int | None = None,
+        shuffle_bytes: int = SHUFFLE_BYTES,
+        on_failure: OnFailure | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        if not (on_failure is None or callable(on_failure)):
+            raise TypeError(f"on_failure must be a function, not {type(on_failure).__name__}")
+        checked = dataclasses.replace(
+            Options.from_user(options), dead_letters=on_failure is not None
+        )
+        sources = gather(source, checked)
+        checked = with_schema(checked, sources)
+        gives_lines = "output" not in options and checked.format is None
+        recipe = Recipe(sources, checked, gives_lines, shard, shard_by, shuffle, shuffle_bytes)
+        self._handout.feed = Epoch(recipe)
+        self._handout.on_failure = partial(_tell, checked, on_failure)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stops read-ahead. `state_dict` still works, and `load_state_dict` opens it again."""
+        self._handout.go_to(self._handout.place(), is_closed=True)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns a small, JSON-safe record of what is still to be read."""
+        return self._handout.feed.save(self._handout.settled_place())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next record the one that followed when `state` was taken.
+
+        Raises:
+            ValueError: If the state is damaged, or is of other sources, files, options or shard.
+            UnreadableError: If a file that it depends on has changed or gone.
+        """
+        self._handout.go_to(self._handout.feed.load(state))
+
+    @staticmethod
+    def reshard(states: Iterable[Mapping[str, Any]], count: int) -> list[dict[str, Any]]:
+        """Shares out what all the shards of a stopped run have left, among `count` new ones.
+
+        Returns:
+            The states for `shard=(0, count)`, `shard=(1, count)` and so on.
+
+        Raises:
+            ValueError: If a shard's state is missing, repeated, damaged or from another run.
+        """
+        return state.reshard(states, count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        handout = self._handout
+        others = {name: value for name, value in vars(self).items() if value is not handout}
+        kept = handout.feed, handout.on_failure, handout.place(), handout.is_closed, others
+        return copyreg.__newobj__, (type(self),), kept  # type: ignore[attr-defined]
+
+    def __setstate__(self, kept: tuple[Any, ...]) -> None:
+        self._handout.feed, self._handout.on_failure, place, is_closed, others = kept
+        self._handout.go_to(place, is_closed)
+        vars(self).update(others)
+
+
+def _tell(options: Options, on_failure: OnFailure | None, failure: Failure) -> None:
+    letter = dead_letter(*failure, options)  # It raises if nobody takes dead letters.
+    if on_failure is not None:
+        on_failure(letter)

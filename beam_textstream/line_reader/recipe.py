@@ -1,0 +1,109 @@
+"""What a reader was built with, and the fingerprints that tie a state to it."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from beam_textstream.find.sources import Source
+from beam_textstream.formats import Format
+from beam_textstream.options import MIB, Options, check_count, check_type
+from beam_textstream.output.form import Form
+from beam_textstream.output.forms import form_for
+from beam_textstream.output.lines import Lines
+from beam_textstream.redaction import redact_signature
+
+ShardBy = Literal["files", "bytes"]
+SHUFFLE_BYTES = 16 * MIB
+
+# The options that decide which records come out. Those that choose files show in the listing.
+VERSION_1_OPTIONS = (
+    *("line_numbers", "encoding", "errors", "delimiter", "universal_newlines", "keep_ends"),
+    *("skip_header_lines", "keep_header", "quotechar", "separator", "escapechar", "compression"),
+)
+_LATER_OPTIONS = ("format", "record_start", "matching", "members", "exclude")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    sources: Sequence[Source]
+    options: Options
+    gives_lines: bool
+    shard: tuple[int, int]
+    shard_by: ShardBy
+    shuffle: int | None
+    shuffle_bytes: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.shard, Sequence) or len(self.shard) != 2:
+            raise TypeError(f"shard must be (index, count), not {self.shard!r}")
+        check_count("the shard's index", self.shard[0], 0)
+        check_count("the number of shards", self.shard[1], self.shard[0] + 1)
+        if self.shard_by not in ("files", "bytes"):
+            raise ValueError(f"shard_by must be 'files' or 'bytes', not {self.shard_by!r}")
+        check_type("shuffle, which is a seed,", self.shuffle, (int, type(None)))
+        check_count("shuffle_bytes", self.shuffle_bytes, 1)
+        if self.shuffle is None and self.shuffle_bytes != SHUFFLE_BYTES:
+            raise ValueError("shuffle_bytes has no effect without shuffle; pass a seed as well")
+        for name in ("bookmark", "follow"):
+            if getattr(self.options, name) is not None:
+                raise ValueError(f"LineReader does not take {name}")
+
+    @property
+    def form(self) -> Form:
+        return Lines(self.options) if self.gives_lines else form_for(self.options)
+
+    @property
+    def cuts_files(self) -> bool:
+        """Whether what a shard has to read depends on the sizes of the files."""
+        return self.shard_by == "bytes" or self.shuffle is not None
+
+    @property
+    def cuts_compressed(self) -> bool:
+        """All shards must agree on this, so it cannot depend on which indexes are there."""
+        options = self.options
+        return self.cuts_files and options.index_dir is not None and bool(options.split_compressed)
+
+    def sources_fingerprint(self) -> str:
+        return digest(
+            [
+                [redact_signature(source.name()).rstrip("/"), source.glob, source.overrides]
+                for source in self.sources
+            ]
+        )
+
+    def options_fingerprint(self) -> dict[str, str]:
+        """Has only what is not at its default, so that a new option leaves it as it was."""
+        names, defaults = [*VERSION_1_OPTIONS, *_LATER_OPTIONS], Options()
+        values: dict[str, Any] = {}
+        if self.shuffle is not None:
+            names.append("max_line_bytes")  # It moves the edges of windows.
+            values = {"shuffle": self.shuffle, "shuffle_bytes": self.shuffle_bytes}
+        elif self.cuts_files:
+            values = {"shard_by": self.shard_by}
+        if self.cuts_compressed:
+            values["index_dir"] = True
+        if not self.gives_lines:
+            values["output"] = self.options.output
+        for name in names:
+            if (value := getattr(self.options, name)) != getattr(defaults, name):
+                # Literals and patterns may have come from a set, in any order.
+                values[name] = sorted(value) if isinstance(value, tuple) else value
+        return {name: digest(value) for name, value in values.items()}
+
+
+def digest(value: object) -> str:
+    text = json.dumps(value, default=_plain, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Format):
+        return value.describe()
+    if isinstance(value, re.Pattern):
+        return {"pattern": value.pattern, "flags": value.flags}
+    if isinstance(value, bytes):
+        return value.hex()
+    raise TypeError(f"{type(value).__name__} is not plain data")

@@ -1,0 +1,115 @@
+"""Reads a shard's work a window at a time, and gives each window's records in a seeded order."""
+
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_textstream.context import Context
+from beam_textstream.find.files import File
+from beam_textstream.line_reader import lanes
+from beam_textstream.line_reader.chance import permutation
+from beam_textstream.line_reader.cuts import Cuts
+from beam_textstream.line_reader.feed import Failure, Run
+from beam_textstream.line_reader.lanes import Lane
+from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.steps import Step
+from beam_textstream.line_reader.units import Chunks
+from beam_textstream.line_reader.work import Stretch, Stretches, Window, Work, split
+from beam_textstream.output.form import convert
+
+_ARROW_ROWS = 4096
+
+
+class Shuffled:
+    def __init__(self, files: Sequence[File], recipe: Recipe, context: Context) -> None:
+        self.units = Chunks(files, recipe.shuffle or 0)
+        self._files = files
+        self._recipe = recipe
+        self._form = recipe.form
+        self._context = context
+        self._lane_context = lanes.context_for_lanes(context)
+        self._cuts = Cuts(files, recipe, context, self.units.chunk_bytes)
+        self._open: dict[Stretch, Lane] = {}
+
+    def runs(self, work: Work) -> Generator[Run[Work], None, None]:
+        try:
+            while work.windows or work.left:
+                work = yield from self._window(work)
+                yield Run.to(work)
+        finally:
+            self._keep_open([])
+
+    def _window(self, work: Work) -> Generator[Run[Work], None, Work]:
+        """Gives the rest of the first window that is begun, or else a new one."""
+        begun, left = work.windows[0] if work.windows else None, work.left
+        queue = begun.stretches if begun else left
+        steps, drawn, unfinished = lanes.fill(
+            self._lanes(queue),
+            self._recipe.shuffle_bytes,
+            self._context.storage.threads,
+            self._is_slow,
+        )
+        self._keep_open(unfinished)
+        stretches, undrawn = split(queue, drawn)
+        left = left if begun else undrawn
+        failures, elements, count = self._converted(steps)
+        del steps
+
+        size, given = len(failures) + count, begun.given if begun else 0
+        if begun and (size != begun.size or undrawn):
+            raise ValueError(
+                "the records that were being shuffled when the state was saved cannot be read as "
+                "they were then; see that every file is as readable, or start from the beginning"
+            )
+
+        def work_after(first: int, weight: int, used: int) -> Work:
+            window = Window(stretches, size, min(first + weight * used, size))
+            return Work(left, (window, *work.windows[1:]))
+
+        for index in range(given, len(failures)):
+            yield Run(partial(work_after, index + 1, 0), failure=failures[index])
+        first = max(given, len(failures))
+        units, progress = stretches[0]
+        order = permutation(count, self._recipe.shuffle, units.start, progress)
+        if len(order := order[first - len(failures) :]):
+            if self._recipe.options.output == "arrow":
+                yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, order))
+            else:
+                yield Run(partial(work_after, first, 1), map(elements.__getitem__, order.data))
+        return Work((*self._open, *left), work.windows[1:])
+
+    def _lanes(self, stretches: Stretches) -> Iterator[Lane]:
+        for units, progress in stretches:
+            for unit in units:
+                lane = self._open.pop(Stretch(range(unit, unit + 1), progress), None)
+                yield lane or Lane(self.units.piece(unit), progress, self._cuts, self._lane_context)
+
+    def _is_slow(self, lane: Lane) -> bool:
+        return self._context.storage.is_slow_to_read(self._files[lane.piece.file].stat)
+
+    def _keep_open(self, kept: list[Lane]) -> None:
+        for lane in self._open.values():
+            lane.close()
+        self._open = {lane.stretch: lane for lane in kept}
+
+    def _converted(self, steps: list[Step]) -> tuple[list[Failure], list[Any], int]:
+        """Returns the failures, the elements, and how many records these stand for."""
+        failures, elements, count = list[Failure](), list[Any](), 0
+        for batch, _ in steps:
+            block, some, faults = convert(batch, self._form, self._context)
+            failures += (Failure(fault, batch) for fault in faults)
+            elements += some
+            count += block.records if block else 0
+        return failures, elements, count
+
+
+def _arrow_rows(batches: list[Any], order: NDArray[np.int64]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    table = pa.Table.from_batches(batches).combine_chunks()
+    for start in range(0, len(order), _ARROW_ROWS):
+        (batch,) = table.take(order[start : start + _ARROW_ROWS]).to_batches()
+        yield batch
