@@ -63,14 +63,11 @@ def fold(name: str) -> str:
 @functools.lru_cache(maxsize=64)
 def candidates(names: tuple[str, ...], columns: tuple[str, ...]) -> list[list[int]]:
     """Returns, for each name, the columns that go by it. Exact matches hide the others."""
-    exact, near, wanted = (
-        defaultdict[str, list[int]](list),
-        defaultdict[str, list[int]](list),
-        set(names),
-    )
+    exact: dict[str, list[int]] = {name: [] for name in names}
+    near = defaultdict[str, list[int]](list)
     for index, column in enumerate(columns):
-        (exact[column] if column in wanted else near[fold(column)]).append(index)
-    return [exact.get(name) or near.get(fold(name), []) for name in names]
+        (exact[column] if column in exact else near[fold(column)]).append(index)
+    return [exact[name] or near.get(fold(name), []) for name in names]
 
 
 def find_header(
