@@ -73,7 +73,8 @@ class Shuffled:
             yield Run(partial(work_after, index + 1, 0), failure=failures[index])
         first = max(given, len(failures))
         units, progress = stretches[0]
-        order = permutation(count, self._recipe.shuffle, units.start, progress)
+        start = progress and (progress.offset, progress.skip)  # Its line is not always known.
+        order = permutation(count, self._recipe.shuffle, units.start, start)
         if len(order := order[first - len(failures) :]):
             if self._recipe.options.output == "arrow":
                 yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, order))

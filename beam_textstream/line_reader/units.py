@@ -12,8 +12,6 @@ from beam_textstream.line_reader.chance import permutation
 from beam_textstream.line_reader.work import even_share
 from beam_textstream.options import MIB
 
-_WANTED_CHUNKS = 1024
-_SMALLEST_CHUNK, _LARGEST_CHUNK = 4096, 8 * MIB
 
 
 class Piece(NamedTuple):
@@ -65,8 +63,7 @@ class Chunks:
 
     def __init__(self, files: Sequence[File], seed: int) -> None:
         sizes = np.array(_sizes(files), np.int64)
-        wanted = 1 << (int(sizes.sum()) // _WANTED_CHUNKS).bit_length()
-        step = self.chunk_bytes = min(max(wanted, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        step = self.chunk_bytes = _chunk_bytes(int(sizes.sum()))
         counts = -(-sizes // step)
         owners = np.repeat(np.arange(len(sizes)), counts)
         starts = (np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]) * step
@@ -91,6 +88,12 @@ class Chunks:
         start, step = int(self._starts[unit]), self.chunk_bytes
         stop = start + step + 1 if self._rests[unit] > step else None
         return Piece(unit, int(self._files[unit]), start and start + 1, stop)
+
+
+def _chunk_bytes(total: int) -> int:
+    """Many chunks make shards even, but one under half a MiB costs more to open than to read."""
+    wanted = max(min(total // 512, MIB // 2), total // 8192, 4096)
+    return min(1 << (wanted - 1).bit_length(), 8 * MIB)
 
 
 def _sizes(files: Sequence[File]) -> list[int]:

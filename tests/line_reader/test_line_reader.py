@@ -176,7 +176,7 @@ def test_a_subclass_can_change_what_it_gives(put):
 
 @pytest.mark.parametrize("options", [{}, {"output": "text"}, {"shuffle": 1}])
 def test_a_loop_makes_no_python_call_for_each_line(put, options):
-    reader, calls = LineReader(put("f", "line\n" * 100_000), **options), []
+    reader, calls = LineReader(put("f", gzip.compress(b"line\n" * 100_000)), **options), []
     sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
     try:
         count = len(list(reader))
