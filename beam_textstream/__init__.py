@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from beam_textstream.errors import StorageError, TextStreamError, UnreadableError
+from beam_textstream.errors import BookmarkError, StorageError, TextStreamError, UnreadableError
+from beam_textstream.find.bookmark import Bookmark
 from beam_textstream.find.sources import TextFile
 from beam_textstream.formats import Csv, JsonLines
 from beam_textstream.line_reader import LineReader
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
 
 __all__ = [
+    "Bookmark",
+    "BookmarkError",
     "BytesLine",
     "BytesLineRow",
     "Csv",
@@ -57,4 +60,4 @@ def __dir__() -> list[str]:
 
 
 # Our records get their coders as soon as Beam is there, whichever is imported first.
-wrapt.register_post_import_hook(f"{__name__}.pipeline.coders:register_records", "apache_beam")
+wrapt.register_post_import_hook(f"{__name__}.beam_compat:register_records", "apache_beam")

@@ -1,12 +1,31 @@
-"""Everything that differs between the supported versions of Beam."""
+"""Everything that differs between the supported versions of Beam.
+
+Beam is imported only inside the functions, as importing it calls one of them.
+"""
 
 from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions, S3Options
+from beam_textstream import records
 
 
-def s3_client_arguments(options: PipelineOptions) -> dict[str, Any]:
+def register_row(row_type: type) -> None:
+    """What `coders.registry.register_row` does, in the versions that have it."""
+    from apache_beam import coders
+    from apache_beam.typehints import schemas
+
+    coders.registry.register_coder(row_type, coders.RowCoder)
+    schemas.typing_to_runner_api(row_type)
+
+
+def register_records(_beam: object) -> None:
+    for name in ("Line", "BytesLine", "LineRow", "BytesLineRow", "ReadFailure"):
+        register_row(getattr(records, name))
+
+
+def s3_client_arguments(options: Any) -> dict[str, Any]:
     """Returns the arguments that Beam's own S3 file system gives to boto3."""
+    from apache_beam.options.pipeline_options import S3Options
+
     s3 = options.view_as(S3Options)
     try:
         from apache_beam.io.aws.clients.client_options import get_client_kwargs

@@ -1,5 +1,6 @@
 """What every stage of reading needs at hand."""
 
+import copy
 import threading
 
 from beam_textstream.counters import Counters
@@ -11,8 +12,19 @@ from beam_textstream.storage.store import Settings
 class Context:
     """Options, storage and counters. It holds clients, so it is built where it is used."""
 
-    def __init__(self, options: Options, slots: threading.Semaphore | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        slots: threading.Semaphore | None = None,
+        storage_type: type[Storage] = Storage,
+    ) -> None:
         self.options = options
         self.counters = Counters()
         settings = Settings(options.storage_options, options.io_threads, options.request_timeout)
-        self.storage = Storage(settings, options.max_retries, self.counters, slots)
+        self.storage = storage_type(settings, options.max_retries, self.counters, slots)
+
+    def with_options(self, options: Options) -> "Context":
+        """Returns a context that shares this one's storage and counters."""
+        other = copy.copy(self)
+        other.options = options
+        return other

@@ -2,13 +2,19 @@
 
 import threading
 
+from beam_textstream.forks import renew_after_fork
+
 
 class Counters:
     """Beam metrics can be updated only from the DoFn's own thread, so they gather here first."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._counts: dict[str, int] = {}
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._lock = threading.Lock()
 
     def add(self, name: str, amount: int = 1) -> None:
         with self._lock:

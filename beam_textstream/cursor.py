@@ -17,6 +17,7 @@ class Cursor:
         position: int,
     ) -> None:
         self.size = size
+        self.is_live = False  # If so, a sample ends with the first line that has arrived.
         self._supply = supply
         self._read_at = read_at
         self._buffer = b""
@@ -56,12 +57,19 @@ class Cursor:
 
     def sample(self, count: int) -> bytes:
         """Returns the next `count` bytes without moving, or fewer at the end or at a fault."""
-        self.fill(count)
-        return self._buffer[self._used : self._used + count]
+        if not self.is_live:
+            self.fill(count)
+        data = self._ahead(count)
+        while self.is_live and len(data) < count and b"\n" not in data:
+            self.fill(len(data) + 1)
+            if len(data) == len(data := self._ahead(count)):
+                break
+        return data
 
     def peek(self, count: int) -> bytes:
-        """Like `sample`, but raises a fault that is in the way."""
-        data = self.sample(count)
+        """Returns the next `count` bytes without moving, or fewer at the end."""
+        self.fill(count)
+        data = self._ahead(count)
         if len(data) < count and self._fault is not None:
             raise self._fault
         return data
@@ -89,6 +97,9 @@ class Cursor:
     def read_at(self, start: int, stop: int) -> bytes:
         """Reads elsewhere in the file, without moving."""
         return self._read_at(start, stop)
+
+    def _ahead(self, count: int) -> bytes:
+        return self._buffer[self._used : self._used + count]
 
     def _restart(self, position: int, buffer: bytes) -> None:
         self._base, self._buffer, self._used = position, buffer, 0

@@ -34,6 +34,10 @@ class StorageError(TextStreamError):
     """A store failed. That says nothing about the file, so it is never a `ReadFailure`."""
 
 
+class BookmarkError(TextStreamError):
+    """A bookmark is damaged or does not suit the options, or a commit was refused."""
+
+
 class Fault(TextStreamError):
     """A bad record or file, as the stages know it. `output` adds the file's name for the user.
 

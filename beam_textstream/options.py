@@ -47,7 +47,7 @@ class ReadOptions(TypedDict, total=False):
     modified_before: datetime | str | None
     file_metadata: bool
     members: str | None
-    bookmark: Any
+    bookmark: Any  # A `Bookmark`, or its folder.
     follow: float | None
     follow_for: float | None
     settle: float
@@ -209,6 +209,10 @@ class Options:
         after, before = self.modified_after, self.modified_before
         if after is not None and before is not None and after >= before:
             raise ValueError("modified_after must be earlier than modified_before")
+        if not (
+            isinstance(self.bookmark, str | os.PathLike | None) or hasattr(self.bookmark, "commit")
+        ):
+            raise TypeError(f"bookmark must be a Bookmark, not {type(self.bookmark).__name__}")
         if self.follow_for is not None and self.follow is None:
             raise ValueError("follow_for needs follow, the seconds between two looks")
         self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - it may refuse
@@ -222,6 +226,10 @@ class Options:
     @functools.cached_property
     def _variants(self) -> dict[Overrides, "Options"]:
         return {}
+
+    @property
+    def reads_only_news(self) -> bool:
+        return self.bookmark is not None or self.follow is not None
 
     @property
     def numbers_lines(self) -> bool:

@@ -36,8 +36,6 @@ def check(data):
     options["skip_header_lines"] = source.ConsumeIntInRange(0, 2)
     step, start = source.ConsumeIntInRange(1, 9), source.ConsumeIntInRange(0, 20)
     text = text_of(80)
-    if options["skip_header_lines"]:  # Strict `csv` refuses a header that ends in a lone escape.
-        text = text.rstrip("\\")
     newline = "\r" if is_cr_possible and "\r" in text and "\n" not in text else "\n"
 
     found = read(text.encode(encoding), Options(encoding=encoding, **options), newline, start, step)

@@ -24,7 +24,6 @@ LARGEST_ZIP_IN_MEMORY = 64 * MIB
 
 _LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$)")
 _ROOT = re.compile(r"(?:\.?/)*")
-_REFUSAL = re.compile(r"this is a (?:zip|tar) archive")
 
 
 def files_in(stat: Stat, context: Context) -> Iterator[Entry]:
@@ -59,16 +58,6 @@ def in_one_pass(stat: Stat, source: Cursor, context: Context) -> Iterator[tuple[
         member = entry.member._replace(container=stat)
         streamed = entry.stat._replace(seekable=False, member=member)
         yield entry._replace(stat=streamed), members.cursor(streamed, member, content, 0)
-
-
-def explained(fault: Fault, is_member: bool) -> Fault:
-    """Gives the cure for an archive that was met where text should be."""
-    if not (found := _REFUSAL.match(fault.reason)):
-        return fault
-    if is_member:
-        cure = "inside an archive, which is not opened; extract it, or leave it out with exclude="
-        return Fault(fault.kind, f"{found[0]} {cure}")
-    return Fault(fault.kind, f"{found[0]}, not text; pass members='**' to read the files in it")
 
 
 def _decoded(source: Cursor, stat: Stat) -> tuple[bool, Cursor]:

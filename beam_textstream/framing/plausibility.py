@@ -27,10 +27,17 @@ SEPARATOR_LINE = re.compile(r"""(["']?)sep=(.)\1[\r\n]""", re.IGNORECASE)
 _SAMPLE_RECORDS = 20
 
 
-def check_not_container(head: bytes) -> None:
+def check_not_container(head: bytes, is_member: bool) -> None:
     if found := _ANY_CONTAINER.match(head):
         what = list(_CONTAINERS.values())[(found.lastindex or 1) - 1]
-        raise Fault("corrupt", f"this is {what}, not text; extract its text first")
+        if what not in ("a zip archive", "a tar archive"):
+            raise Fault("corrupt", f"this is {what}, not text; extract its text first")
+        if is_member:
+            cure = "extract it, or leave it out with exclude="
+            raise Fault("corrupt", f"this is {what} inside an archive, which is not opened; {cure}")
+        raise Fault(
+            "corrupt", f"this is {what}, not text; pass members='**' to read the files in it"
+        )
 
 
 def check_encoding(head: bytes, dialect: Dialect) -> None:

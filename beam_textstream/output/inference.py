@@ -74,11 +74,11 @@ class _Sample:
         with closing(reader.batches()) as batches:
             for batch in batches:
                 _, records, faults = convert(batch, self.form, self.context)
-                self._note(faults, file)
+                self._note(faults, batch.file)
                 yield from records
                 if batch.end.offset > _SAMPLED_BYTES:
                     return
-        if not (self.columns or self.error):
+        if not (self.columns or self.error or file.is_whole_archive):
             self.columns = layout_of(file, self.context).columns or ()
 
     def _note(self, faults: Sequence[Fault], file: File) -> None:

@@ -7,6 +7,7 @@ from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.pipeline.tracker import Claim
 from beam_textstream.read.batch import Batch
+from beam_textstream.read.progress import Progress
 from beam_textstream.read.reader import Reader
 from beam_textstream.storage.client import Storage
 
@@ -16,9 +17,10 @@ _MOST_BATCHES = 16
 
 
 class Claimed(NamedTuple):
-    """The batches of one claim. Beam would look into a bare list, to estimate its size."""
+    """The batches of one claim. Under a bookmark, a reader's last says how far it got."""
 
     batches: Sequence[Batch]
+    progress: Sequence[Progress] = ()
 
 
 def in_runs(batches: Iterable[Batch], reader: Reader, storage: Storage) -> Iterator[list[Batch]]:
@@ -29,7 +31,8 @@ def in_runs(batches: Iterable[Batch], reader: Reader, storage: Storage) -> Itera
         run.append(batch)
         size += len(batch.content.data) if isinstance(batch.content, Block) else reader.block_bytes
         is_full = 2 * size >= reader.block_bytes or len(run) == _MOST_BATCHES
-        if is_full or storage.is_slow_to_read(batch.file.stat):
+        # Members that lie together are fetched together, so the next is seldom long in coming.
+        if is_full or (storage.is_slow_to_read(batch.file.stat) and not batch.file.is_member):
             yield run
             run, size = [], 0
     if run:

@@ -1,20 +1,11 @@
-"""Tells Beam that our records are rows."""
+"""Tells Beam that typed records are rows."""
 
 import types
 import typing
 from typing import Any
 
-from apache_beam import coders
-from apache_beam.typehints import schemas
-
-from beam_textstream import records
+from beam_textstream.beam_compat import register_row
 from beam_textstream.options import Options
-
-
-def register_row(row_type: type) -> None:
-    """What `coders.registry.register_row` does, in the releases of Beam that have it."""
-    coders.registry.register_coder(row_type, coders.RowCoder)
-    schemas.typing_to_runner_api(row_type)
 
 
 def register_schema(options: Options) -> None:
@@ -36,8 +27,3 @@ def _respelled(hint: Any) -> Any:
         return hint
     origin: Any = typing.Union if isinstance(hint, types.UnionType) else typing.get_origin(hint)
     return origin[tuple(map(_respelled, arguments))]
-
-
-def register_records(_beam: object) -> None:
-    for name in ("Line", "BytesLine", "LineRow", "BytesLineRow", "ReadFailure"):
-        register_row(getattr(records, name))

@@ -1,21 +1,26 @@
 """The graph behind every transform: a step or two for each of find, plan, read and output."""
 
-from typing import NamedTuple
+import weakref
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import StandardOptions
-from apache_beam.pvalue import PBegin
+from apache_beam.pvalue import AsIter, AsList, PBegin
 from apache_beam.typehints.typehints import normalize
 
+from beam_textstream.find.bookmark import Bookmark, bookmark_of
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
+from beam_textstream.pipeline import news
 from beam_textstream.pipeline.find import LARGE, PACKS, MatchFn
-from beam_textstream.pipeline.output import FAILURES, ExpandFn, RestampFn
-from beam_textstream.pipeline.plan import CutLargeFiles, may_be_bundle_based
+from beam_textstream.pipeline.output import FAILURES, PROGRESS, ExpandFn, RestampFn
+from beam_textstream.pipeline.plan import CutLargeFiles, in_one_window, may_be_bundle_based
 from beam_textstream.pipeline.read import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.records import ReadFailure
+
+_bookmarks_in: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary()
 
 
 class ReadResult(NamedTuple):
@@ -40,24 +45,64 @@ def read(
         given: Matched as one element, so that small files pack and look-ups run side by side.
         shuffles: If not, all is one fused stage, so nothing waits and nothing is split.
     """
-    setup = Setup(options)
-    sources = upstream if given is None else upstream.pipeline | beam.Impulse()
+    setup, bookmark, pipeline = Setup(options), bookmark_of(options), upstream.pipeline
+    if options.follow is not None:
+        follow = news.Follow(setup, _all_sources(upstream, given))
+        return _expand(pipeline | beam.Impulse() | follow, setup, form)[0]
+    if bookmark is not None:
+        return _read_new(upstream, setup, form, given, bookmark)
+    sources = upstream if given is None else pipeline | beam.Impulse()
     match = beam.ParDo(MatchFn(setup, shuffles, given))
     matched = sources | "Match" >> match.with_outputs(PACKS, LARGE, main="sizes")
+    batches = _read(matched, setup, shuffles)
+    if given is None:
+        batches |= "Restamp" >> beam.ParDo(RestampFn())
+    return _expand(batches, setup, form)[0]
+
+
+def _read_new(
+    upstream: Any, setup: Setup, form: Form, given: list[Source] | None, bookmark: Bookmark
+) -> ReadResult:
+    pipeline = upstream.pipeline
+    folders = _bookmarks_in.setdefault(pipeline, set())
+    if bookmark.folder in folders:
+        raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
+    folders.add(bookmark.folder)
+    sources = _all_sources(upstream, given)
+    match = beam.ParDo(news.MatchNewFn(setup, bookmark, bookmark.begin(setup.options)), sources)
+    tags = (PACKS, LARGE, news.RUN, news.KEPT)
+    matched = pipeline | beam.Impulse() | "Match" >> match.with_outputs(*tags, main="sizes")
+    result, progress = _expand(_read(matched, setup, shuffles=True), setup, form)
+    state = (matched[news.KEPT], progress) | "GatherState" >> beam.Flatten()
+    _ = matched[news.RUN] | "Propose" >> beam.Map(news.propose, bookmark, AsIter(state))
+    return result
+
+
+def _all_sources(upstream: Any, given: list[Source] | None) -> Any:
+    """What is new can be told only from all the files together."""
+    if given is not None:
+        return given
+    if not upstream.is_bounded or not upstream.windowing.is_default():
+        raise ValueError("bookmark and follow need sources that are bounded, and not in windows")
+    return AsList(in_one_window(upstream, "Sources"))
+
+
+def _read(matched: Any, setup: Setup, shuffles: bool) -> beam.PCollection:
     tasks = matched[PACKS]
     if shuffles:
         ranges = (matched[LARGE], matched.sizes) | "Cut" >> CutLargeFiles(setup)
         tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
-    read_fn = ReadBlocksFn if shuffles and _can_split(sources.pipeline) else ReadWholeTasksFn
-    batches = tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
-    if given is None:
-        batches |= "Restamp" >> beam.ParDo(RestampFn())
-    expand = beam.ParDo(ExpandFn(setup, form))
-    expanded = batches | "Expand" >> expand.with_outputs(FAILURES, main="lines")
+    read_fn = ReadBlocksFn if shuffles and _can_split(tasks.pipeline) else ReadWholeTasksFn
+    return tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
+
+
+def _expand(batches: Any, setup: Setup, form: Form) -> tuple[ReadResult, beam.PCollection]:
+    expand = beam.ParDo(ExpandFn(setup, form)).with_outputs(FAILURES, PROGRESS, main="lines")
+    expanded = batches | "Expand" >> expand
     # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
     expanded.lines.element_type = normalize(form.element_type)
     expanded[FAILURES].element_type = ReadFailure
-    return ReadResult(expanded.lines, expanded[FAILURES])
+    return ReadResult(expanded.lines, expanded[FAILURES]), expanded[PROGRESS]
 
 
 def _can_split(pipeline: beam.Pipeline) -> bool:

@@ -14,7 +14,7 @@ from beam_textstream.output.form import Form, convert
 from beam_textstream.pipeline.claiming import Claimed
 from beam_textstream.pipeline.worker import Setup, StageFn
 
-FAILURES = "failures"
+FAILURES, PROGRESS = "failures", "progress"
 
 
 class RestampFn(beam.DoFn):
@@ -36,7 +36,9 @@ class ExpandFn(StageFn):
         self._form = form
 
     def process(self, claimed: Any) -> Iterable[Any]:
-        runs = []
+        runs: list[Iterable[Any]] = []
+        if claimed.progress:
+            runs.append([TaggedOutput(PROGRESS, claimed.progress)])
         for batch in claimed.batches:
             _, elements, faults = convert(batch, self._form, self._context)
             runs.append(elements)

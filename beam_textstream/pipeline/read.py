@@ -13,6 +13,7 @@ from beam_textstream.pipeline.restriction import Stretch, StretchCoder, Task
 from beam_textstream.pipeline.tracker import Claim, StretchTracker
 from beam_textstream.pipeline.worker import StageFn
 from beam_textstream.read.batch import Batch
+from beam_textstream.read.progress import Progress, unseen
 from beam_textstream.read.reader import Reader
 
 # What is claimed cannot be rebalanced, so blocks are sized to keep the next steps this busy.
@@ -51,7 +52,7 @@ class _ReadFn(StageFn):
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
-        counted = stretch.start.ranges_begun
+        counted, progress = stretch.start.ranges_begun, _begun(task, stretch)
         self._batches = reader.batches()
         try:
             with closing(self._batches) as batches:
@@ -60,13 +61,22 @@ class _ReadFn(StageFn):
                         break
                     counted = self._count_files(task, counted, ours[-1].start.number + 1)
                     began = monotonic()
-                    yield Claimed(ours)
+                    yield Claimed(self._noted(ours, progress) if progress else ours)
                     if is_paced and isinstance(ours[-1].content, Block):
                         reader.block_bytes = _paced(ours, monotonic() - began)
         finally:
             self._batches = None
         tracker.try_claim(Claim(None))
-        self._count_files(task, counted, tracker.current_restriction().stop.ranges_begun)
+        stop = tracker.current_restriction().stop.ranges_begun
+        self._count_files(task, counted, stop)
+        if ended := [p.finished(n in reader.held_back) for n, p in progress.items() if n < stop]:
+            yield Claimed((), ended)
+
+    def _noted(self, batches: list[Batch], progress: dict[int, Progress]) -> list[Batch]:
+        for batch in batches:
+            if (number := batch.start.number) in progress:
+                progress[number] = progress[number].after(batch)
+        return list(filter(None, (unseen(batch, self._context.counters) for batch in batches)))
 
     def _count_files(self, task: Task, first: int, stop: int) -> int:
         """Counts only claimed files: one that was just read ahead may yet go to another worker."""
@@ -100,6 +110,16 @@ class ReadWholeTasksFn(_ReadFn):
 
     def process(self, task: Any) -> Any:
         yield from self._read(task, StretchTracker(task.whole()))
+
+
+def _begun(task: Task, stretch: Stretch) -> dict[int, Progress]:
+    """Starts the count of progress in each range that is read under a bookmark."""
+    first, offset = stretch.start
+    return {
+        number: Progress.of(each.file.continuation, max(each.start, offset * (number == first)))
+        for number, each in enumerate(task.ranges[first:], first)
+        if each.file.continuation is not None
+    }
 
 
 def _paced(batches: list[Batch], seconds: float) -> int:

@@ -6,13 +6,16 @@ import pickle
 import zlib
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 from apache_beam import coders
 
+from beam_textstream.find.files import File
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Position
+from beam_textstream.storage.store import Stat
 
 
 class Task:
@@ -20,11 +23,15 @@ class Task:
 
     The ranges are kept pickled. Beam encodes an element at every step, if only to sample its
     size, and doing that anew for a pack of thousands would cost more than reading it. They are
-    compressed too, as names repeat themselves and a shuffle holds every one.
+    pickled by column, as a named tuple costs a Python call, and compressed, as names repeat
+    themselves and a shuffle holds every one.
     """
 
     def __init__(self, ranges: Sequence[FileRange]) -> None:
-        self._pickled = zlib.compress(pickle.dumps(tuple(ranges), pickle.HIGHEST_PROTOCOL), 1)
+        files, *range_columns = _columns(ranges)
+        stats, *file_columns = _columns(files)
+        columns = (_columns(stats), file_columns, range_columns)
+        self._pickled = zlib.compress(pickle.dumps(columns, pickle.HIGHEST_PROTOCOL), 1)
         self._count = len(ranges)
         self._size = sum(range_.size for range_ in ranges)
 
@@ -33,8 +40,9 @@ class Task:
 
     @functools.cached_property
     def ranges(self) -> tuple[FileRange, ...]:
-        ranges: tuple[FileRange, ...] = pickle.loads(zlib.decompress(self._pickled))
-        return ranges
+        stat_columns, file_columns, range_columns = pickle.loads(zlib.decompress(self._pickled))
+        files = map(File, map(Stat, *stat_columns), *file_columns)
+        return tuple(map(FileRange, files, *range_columns))
 
     @functools.cached_property
     def edges(self) -> list[int]:
@@ -43,6 +51,11 @@ class Task:
 
     def whole(self) -> "Stretch":
         return Stretch(Position(0), Position(self._count), 0, self._size)
+
+
+def _columns(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+    """`zip(*rows)` would make an iterator for each row, and so wake the garbage collector."""
+    return [list(map(itemgetter(index), rows)) for index in range(len(rows[0]))]
 
 
 @dataclasses.dataclass(frozen=True)

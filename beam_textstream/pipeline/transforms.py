@@ -51,8 +51,8 @@ class _ReadTransform(beam.PTransform):
             if (value := getattr(self._options, name)) != getattr(defaults, name)
             or name in ("output", "encoding", "compression")
         }
-        if "index_dir" in shown:
-            shown["index_dir"] = redact(str(self._options.index_dir))
+        for name in shown.keys() & {"index_dir", "bookmark"}:
+            shown[name] = redact(str(getattr(self._options, name)))
         shown.pop("storage_options", None)
         return shown
 

@@ -70,7 +70,7 @@ def check_quotes(block: Block) -> None:
     is_ended = block.data.endswith((dialect.encode("\n"), dialect.encode("\r")))
     for index in np.flatnonzero(np.diff(lines) > is_ended).tolist():
         record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
-        record_lines = io.StringIO(record + "\n", newline="")
+        record_lines = io.StringIO(record + "\n\n", newline="")
         try:
             next(csv.reader(record_lines, strict=True, **csv_marks(dialect)))
         except csv.Error:

@@ -14,6 +14,7 @@ from beam_textstream.find.files import File
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.plan.ranges import AccessPoint, Layout
 from beam_textstream.redaction import redact
+from beam_textstream.storage.sealed import seal, unseal
 from beam_textstream.storage.urls import scheme_of
 
 _LOGGER = logging.getLogger(__name__)
@@ -49,10 +50,7 @@ def load(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...
     except Fault:
         return None
     try:
-        heading, checksum, body = stored.split(b"\n", 2)
-        if heading != _FORMAT or checksum != _checksum(body):
-            raise ValueError("wrong format or checksum")
-        entry = json.loads(body)
+        entry = unseal(_FORMAT, stored)
         if entry["for"] != _binding(file, layout):
             return None
         return tuple(_point(*fields) for fields in entry["points"])
@@ -65,8 +63,7 @@ def save(file: File, layout: Layout, points: tuple[AccessPoint, ...], context: C
     path = _entry_path(file, layout, context)
     if path is not None and not points[0].mark.offset:  # A survey of a new part is no use later.
         entry = {"for": _binding(file, layout), "points": list(map(_fields, points))}
-        body = json.dumps(entry, separators=(",", ":")).encode()
-        context.storage.write(path, b"\n".join([_FORMAT, _checksum(body), body]))
+        context.storage.write(path, seal(_FORMAT, entry))
 
 
 def _entry_path(file: File, layout: Layout, context: Context) -> str | None:
@@ -79,10 +76,6 @@ def _entry_path(file: File, layout: Layout, context: Context) -> str | None:
 
 def _binding(file: File, layout: Layout) -> dict[str, Any]:
     return {"id": survey_id(file, layout), "size": file.stat.size, "version": file.stat.version}
-
-
-def _checksum(body: bytes) -> bytes:
-    return hashlib.sha256(body).hexdigest().encode()
 
 
 def _fields(point: AccessPoint) -> list[Any]:

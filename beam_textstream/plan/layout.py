@@ -41,7 +41,7 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     head = text.sample(news.SAMPLE_BYTES) if file.continuation else b""
     dialect, mark_bytes = options.dialect(options.encoding), 0
     if options.policy.judges_text:
-        dialect, mark_bytes = _dialect(text, options, file.is_growing)
+        dialect, mark_bytes = _dialect(text, file, options)
     text.take(mark_bytes)
 
     body, header = Mark(mark_bytes, 1), None
@@ -65,13 +65,17 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
 def open_text(source: Cursor, file: File, context: Context) -> tuple[str | None, Cursor]:
     """Returns the codec of a file that `source` is at the start of, and its decoded bytes."""
     options = context.options.overridden(file.source.overrides)
-    codec, head = options.compression, source.peek(detect.HEAD_BYTES)
+    source.is_live = file.stat.is_live
+    codec = options.compression
+    head = source.sample(detect.HEAD_BYTES) if source.is_live else source.peek(detect.HEAD_BYTES)
     if codec == "auto":
         name = file.stat.path
         if file.stat.data is None and "://" in name:
             name = context.storage.store(name).split_name(name)[0]
         codec = options.policy.codec_of(head, name)
-    return codec, Cursor.over(decode(source, codec, START, context.counters))
+    text = Cursor.over(decode(source, codec, START, context.counters))
+    text.is_live = source.is_live
+    return codec, text
 
 
 def decode(source: Cursor, codec: str | None, entry: Entry, counters: Counters) -> Iterator[bytes]:
@@ -83,10 +87,10 @@ def decode(source: Cursor, codec: str | None, entry: Entry, counters: Counters) 
             yield event
 
 
-def _dialect(text: Cursor, options: Options, is_growing: bool) -> tuple[Dialect, int]:
+def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
     head = text.sample(SAMPLE_BYTES)
     if options.encoding is not None or options.compression is not None:
-        plausibility.check_not_container(head)
+        plausibility.check_not_container(head, file.is_member)
         if inner := detect.codec_for_signature(head):
             is_off = options.compression is None
             cure = "try compression='auto'" if is_off else "decompress it once first"
@@ -106,7 +110,7 @@ def _dialect(text: Cursor, options: Options, is_growing: bool) -> tuple[Dialect,
     if (
         is_open
         and not _has(head, "\n", dialect)
-        and _ends_in_cr(text, dialect, options, is_growing)
+        and _ends_in_cr(text, dialect, options, file.is_growing)
     ):
         dialect = dialect._replace(newline="\r")
     return dialect, mark_bytes

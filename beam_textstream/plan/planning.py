@@ -66,9 +66,13 @@ def plan(file: File, job_bytes: int, context: Context) -> Plan:
     try:
         if file.fault is not None:
             raise file.fault
+        if file.is_whole_archive:
+            return Plan(file, Layout(), "its members are found as it is read")
         layout = layout_of(file, context)
         if not file.stat.seekable:
-            return Plan(file, layout, "its server does not serve ranges")
+            is_packed = file.is_member
+            why = "its archive has packed it" if is_packed else "its server does not serve ranges"
+            return Plan(file, layout, why)
         if file.stat.data is not None:
             return Plan(file, layout, "it travels in the pipeline")
         if layout.codec is None:

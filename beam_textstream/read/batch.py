@@ -44,6 +44,11 @@ class Batch(NamedTuple):
             return dict(self.file.source.metadata)
         return {**self.file.source.metadata, "header": self.layout.header}
 
+    @property
+    def ends_file(self) -> bool:
+        """Whether it is a fault that the rest of the file is lost to."""
+        return self.end.number > self.start.number
+
     def before(self, offset: int) -> "Batch":
         """Returns the records that start before `offset`, which must include the first."""
         if isinstance(self.content, Fault) or offset >= self.content.end:

@@ -18,7 +18,6 @@ from typing import NamedTuple
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.find import archives
 from beam_textstream.find.files import members_of
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.framing.cutter import Cutter, Mark
@@ -134,7 +133,7 @@ class Reader:
                     yield batch._replace(start=first, end=end, stored=source.position)
                 start = 0
         except Fault as fault:
-            yield Batch(archive, Layout(), copy.copy(fault), first, end)
+            yield Batch(archive, Layout(), copy.copy(fault), first, Position(number + 1))
 
     def _read(self, way: _Way, source: Cursor | None = None) -> Iterator[Batch]:
         file, number, context = way.range_.file, way.extent.number, self._context
@@ -158,7 +157,7 @@ class Reader:
             for content in self._cut(text, cutter, way, layout):
                 yield batch(content, source.position)
         except Fault as raised:
-            fault = archives.explained(copy.copy(raised), file.is_member)
+            fault = copy.copy(raised)
             is_cut_off = isinstance(raised, Truncated)
             if is_cut_off and file.is_growing:
                 self.held_back.add(number)
@@ -182,9 +181,10 @@ class Reader:
             length = file.stat.size
             if not file.is_growing:
                 appended = decoding.appended(file.stat, self._context)
-        largest = _largest_block(layout, options)
+        largest, quiet = _largest_block(layout, options), 0
         while cutter.frontier < (stop := min(self._stop_in(way, layout), length)):
-            size = min(self.block_bytes, largest)
+            # What gives no record costs the next steps nothing, so it is passed in growing strides.
+            size = min(max(self.block_bytes, quiet), largest)
             if layout.codec is not None:
                 # Small chunks are joined, but not the first, which is awaited, nor past the stop.
                 text.fill(min(size, cutter.fed - way.start, stop - cutter.fed))
@@ -193,7 +193,9 @@ class Reader:
                 if cutter.is_in_record:
                     self.held_back.add(way.extent.number)
                 return
+            quiet += len(piece)
             for content in cutter.feed(piece) if piece else cutter.finish():
+                quiet = 0
                 if (content.offset or 0) >= stop:
                     return
                 yield content.before(stop) if isinstance(content, Block) else content
@@ -208,4 +210,5 @@ def _largest_block(layout: Layout, options: Options) -> int:
     """One bad line slows its whole block, and a scan for quotes soon outgrows the cache."""
     expects_bad_lines = options.dead_letters or options.errors != "strict"
     is_costly = expects_bad_lines or layout.dialect.takes_any_newline
-    return BLOCK_BYTES // 4 if is_costly and options.output != "arrow" else BLOCK_BYTES
+    is_columnar = options.output == "arrow" or options.format is not None  # Each call is dear.
+    return BLOCK_BYTES // 4 if is_costly and not is_columnar else BLOCK_BYTES

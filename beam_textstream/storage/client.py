@@ -11,9 +11,9 @@ from typing import TypeVar
 from beam_textstream.counters import Counters
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, StorageError, TextStreamError
+from beam_textstream.forks import renew_after_fork
 from beam_textstream.redaction import redact
 from beam_textstream.storage import members, registry
-from beam_textstream.storage.forks import renew_after_fork
 from beam_textstream.storage.store import Member, Page, Settings, Stat, Store, Verdict, changed
 
 _T = TypeVar("_T")

@@ -22,6 +22,7 @@ class Stat(NamedTuple):
     modified: float | None = None  # Seconds since the epoch, if the store says.
     sample: int | None = None  # A checksum of some of its bytes, if it could be appended to.
     member: "Member | None" = None  # Set if its bytes are taken from another file's.
+    is_live: bool = False  # Whether its next bytes may be long in coming, as a pipe's are.
 
     @property
     def is_member(self) -> bool:

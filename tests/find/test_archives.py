@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from beam_textstream import LineReader, TextFile, UnreadableError
+from beam_textstream import Csv, LineReader, TextFile, UnreadableError
 from beam_textstream.context import Context
 from beam_textstream.find import archives
 from beam_textstream.find.files import find
@@ -206,9 +206,15 @@ def test_storage_reads_a_member_as_any_file(kind, put):
     assert files(path)[0][-1].stat.version != last.stat.version
 
 
-@pytest.mark.parametrize("kind", ["stored.zip", "deflated.zip", "a.tar"])
+@each_kind
+def test_a_schema_is_inferred_from_members(kind, put):
+    path = put(kind, KINDS[kind]([("a.csv", b"x,y\n1,2\n"), ("b.csv", b"y,x\n4,3\n")]))
+    assert list(map(tuple, read(path, format=Csv()).elements)) == [(1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "a.zip.gz"])
 def test_a_line_reader_resumes_in_a_member(kind, put):
-    path = put(kind, KINDS[kind](MEMBERS))
+    path = put(kind, (KINDS | MORE_KINDS)[kind](MEMBERS))
     everything = list(LineReader(path, members="**"))
     for count in (1, 60, 61, 70):
         first, second = (LineReader(path, members="**") for _ in range(2))

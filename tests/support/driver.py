@@ -10,10 +10,11 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 from apache_beam.transforms.window import GlobalWindow
 
+from beam_textstream.find.bookmark import bookmark_of
 from beam_textstream.find.sources import SourceReader
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for, with_schema
-from beam_textstream.pipeline import find, output, plan, read, worker
+from beam_textstream.pipeline import find, news, output, plan, read, worker
 from beam_textstream.pipeline.restriction import StretchCoder
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
@@ -27,6 +28,7 @@ class Result:
     failures: list = dataclasses.field(default_factory=list)
     counts: Counter = dataclasses.field(default_factory=Counter)
     tasks: list = dataclasses.field(default_factory=list)
+    state: list = dataclasses.field(default_factory=list)
     cuts: int = 0
 
     @property
@@ -67,23 +69,30 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
     """Reads in source order. With a `seed`, it splits at random and runs each primary twice."""
     options = dataclasses.replace(Options.from_user(options), dead_letters=dead_letters)
     source = list(SourceReader(options).flatten(source))
-    options = with_schema(options, source)
-    result, chance = Result(), random.Random(seed)
+    options, planned = with_schema(options, source), Result()
+    with _counting(planned):
+        tasks = plan_tasks(source, options, planned.state)
+    result = read_tasks(tasks, options, seed=seed, split_rate=split_rate, block=block)
+    result.counts += planned.counts
+    if planned.state:
+        run, *kept = planned.state
+        news.propose(run, bookmark_of(options), kept + result.state)
+    return result
 
-    def count(name, amount=1):
-        result.counts[name] += amount
+
+def read_tasks(tasks, options, *, seed=None, split_rate=0.3, block=None):
+    result, chance = Result(tasks=tasks), random.Random(seed)
 
     def ask():
         if seed is not None and chance.random() < split_rate:
             return chance.choice(FRACTIONS)
 
     with (
-        mock.patch.object(worker, "count", count),
+        _counting(result),
         mock.patch.object(read, "FIRST_BLOCK_BYTES", block or 2**18),
         mock.patch.object(read, "_paced", lambda *_: block or 2**18),
     ):
-        result.tasks = plan_tasks(source, options)
-        for task in result.tasks:
+        for task in tasks:
             pending = [task.whole()]
             while pending:
                 outputs, tracker = run_stretch(task, pending.pop(0), options, ask)
@@ -96,16 +105,28 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
                 result.cuts += len(tracker.residuals)
                 result.elements += _tagged(outputs, None)
                 result.failures += _tagged(outputs, output.FAILURES)
+                result.state += _tagged(outputs, output.PROGRESS)
     return result
 
 
-def plan_tasks(source, options):
-    """Runs the DoFns that come before reading, wired as the graph wires them."""
-    setup = Setup(options)
-    matcher, planner = find.MatchFn(setup, cuts=True), plan.PlanFn(setup)
+def _counting(result):
+    return mock.patch.object(worker, "count", lambda name, n=1: result.counts.update({name: n}))
+
+
+def plan_tasks(source, options, state=None):
+    """Runs the DoFns that come before reading, wired as the graph wires them.
+
+    Under a bookmark, the run and what it keeps are added to `state`.
+    """
+    setup, bookmark = Setup(options), bookmark_of(options)
+    matcher, planner, impulse = find.MatchFn(setup, cuts=True), plan.PlanFn(setup), ()
+    if bookmark:
+        matcher, impulse = news.MatchNewFn(setup, bookmark, bookmark.begin(options)), [b""]
     matcher.start_bundle()
     planner.start_bundle()
-    matched = [*matcher.process(source, 0, GlobalWindow()), *matcher.finish_bundle()]
+    matched = [*matcher.process(*impulse, source, 0, GlobalWindow()), *matcher.finish_bundle()]
+    if bookmark:
+        state += _tagged(matched, news.RUN) + _tagged(matched, news.KEPT)
     sizes = [each.value for each in _tagged(matched, None)]
     tasks = [each.value for each in _tagged(matched, find.PACKS)]
     for pack in _tagged(matched, find.LARGE):

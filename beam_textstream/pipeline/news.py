@@ -1,0 +1,141 @@
+"""The steps that read only what is new: once under a bookmark, or for ever by following."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import TaggedOutput
+from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.periodicsequence import PeriodicSequence
+from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
+from apache_beam.utils.timestamp import MAX_TIMESTAMP
+
+from beam_textstream.find.bookmark import Bookmark, Run
+from beam_textstream.find.sources import SourceReader
+from beam_textstream.options import MIB
+from beam_textstream.pipeline.claiming import Claimed
+from beam_textstream.pipeline.find import MatchFn, report_lineage
+from beam_textstream.pipeline.worker import Setup, StageFn
+from beam_textstream.plan.looking import look
+from beam_textstream.read.following import Follower
+from beam_textstream.read.progress import Progress, combined
+
+RUN, KEPT = "run", "kept"
+
+_KEPT_AT_ONCE = 10_000
+# Runners limit what a streaming bundle may commit. The rest waits for the next look.
+_MOST_BYTES_A_LOOK = 256 * MIB
+
+
+class MatchNewFn(MatchFn):
+    """Packs what is new. Emits its `Run` under RUN, and what it leaves alone under KEPT."""
+
+    def __init__(self, setup: Setup, bookmark: Bookmark, run: Run) -> None:
+        super().__init__(setup, cuts=True)
+        self._bookmark = bookmark
+        self._run = run
+
+    def process(  # type: ignore[override]
+        self,
+        _impulse: Any,
+        elements: Any,
+        timestamp: Any = beam.DoFn.TimestampParam,
+        window: Any = beam.DoFn.WindowParam,
+    ) -> Any:
+        sources = list(self._sources.flatten(elements))
+        for source in sources:
+            report_lineage(source)
+        self._bookmark.propose(self._run)  # A template runs one graph many times.
+        base, known = self._bookmark.load(self._options)
+        files, kept = look(sources, known, self._context)
+        yield TaggedOutput(RUN, self._run._replace(base=base))
+        for first in range(0, len(kept), _KEPT_AT_ONCE):
+            yield TaggedOutput(KEPT, kept[first : first + _KEPT_AT_ONCE])
+        yield from self._pack(files, timestamp, window)
+
+
+def propose(run: Any, bookmark: Bookmark, chunks: Iterable[Any]) -> None:
+    """Runs once all is read, as it waits for each reader's `Progress`."""
+    entries = [entry for chunk in chunks for entry in chunk]
+    kept = [entry for entry in entries if not isinstance(entry, Progress)]
+    read = combined(entry for entry in entries if isinstance(entry, Progress))
+    bookmark.propose(run._replace(files=kept + read))
+
+
+class Follow(beam.PTransform):
+    """Takes an impulse, and gives an unbounded PCollection of what is `Claimed` at each look.
+
+    One worker looks and reads, and the bytes are shuffled. A range would be cheaper to shuffle,
+    but its log could be rotated or deleted before another worker came to read it.
+    """
+
+    def __init__(self, setup: Setup, sources: Any) -> None:
+        """`sources` is a list, or a side input."""
+        super().__init__()
+        self._setup = setup
+        self._sources = sources
+
+    def expand(self, impulse: Any) -> Any:
+        runner, options = impulse.pipeline.runner, self._setup.options
+        if isinstance(runner, FnApiRunner | BundleBasedDirectRunner):
+            raise ValueError(
+                f"follow needs a runner that streams, and {type(runner).__name__} does not; "
+                "use PrismRunner, or a bookmark and repeated runs"
+            )
+        return (
+            impulse
+            | "Schedule" >> beam.Map(_schedule, options.follow, options.follow_for)
+            | "Ticks" >> PeriodicSequence()
+            | "OneKey" >> beam.Map(lambda _: (0, 0)).with_output_types(tuple[int, int])
+            | "Look" >> beam.ParDo(LookFn(self._setup), self._sources)
+            | "Spread" >> beam.Reshuffle()
+        )
+
+
+def _schedule(_impulse: Any, interval: float, duration: float | None) -> tuple[float, float, float]:
+    now = time.time()  # On a worker, as a job may be long in starting.
+    return now, now + duration + interval if duration else float(MAX_TIMESTAMP), interval
+
+
+class LookFn(StageFn):
+    """Looks at each tick. The runner keeps the state, and commits it together with the output."""
+
+    _KNOWN = ReadModifyWriteStateSpec("known", beam.coders.PickleCoder())
+
+    def setup(self) -> None:
+        self._failures: dict[str, float] = {}
+
+    def start_bundle(self) -> None:
+        self._looked_at = 0.0
+
+    def process(
+        self,
+        _tick: Any,
+        elements: Any,
+        timestamp: Any = beam.DoFn.TimestampParam,
+        state: Any = beam.DoFn.StateParam(_KNOWN),  # noqa: B008
+    ) -> Iterator[Any]:
+        if float(timestamp) < self._looked_at:  # The tick waited through a look that was slow.
+            return
+        self._looked_at, known = time.time(), state.read()
+        sources = list(SourceReader(self._options).flatten(elements))
+        if known is None:
+            for source in sources:
+                report_lineage(source)
+        follower = Follower(sources, self._context, known)
+        follower.failures = self._failures
+        room = sys.maxsize if self._options.follow_for else _MOST_BYTES_A_LOOK
+        with closing(follower.look()) as batches:
+            for batch in batches:
+                yield Claimed([batch])
+                room -= len(batch.content.data or b"")
+                if room < 0 and batch.file.continuation is not None:
+                    break
+        self._failures = follower.failures
+        if (now_known := follower.known()) != known:
+            state.write(now_known)
+        self._report()

@@ -1,0 +1,102 @@
+"""Turns what was read of a file into what is known of it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from beam_textstream.counters import Counters
+from beam_textstream.errors import Fault
+from beam_textstream.find.news import SAMPLE_BYTES, Continuation, Known, digest
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.multiline import begins_with_match
+from beam_textstream.read.batch import Batch
+
+
+class Progress(NamedTuple):
+    """How far one reader has got in one file, without a gap from where it began."""
+
+    known: Known
+    tail: bytes = b""
+    began: int = 0
+    has_failed: bool = False
+
+    @classmethod
+    def of(cls, continuation: Continuation, began: int = 0) -> "Progress":
+        return cls(continuation.known, continuation.tail, began)
+
+    def after(self, batch: Batch) -> "Progress":
+        known, content = self.known, batch.content
+        if batch.file.continuation is None:  # A member of an archive that is known as a whole.
+            return self
+        if isinstance(content, Fault):
+            if batch.ends_file:
+                return self._replace(has_failed=True)
+            return self._replace(known=known._replace(told=batch.end.offset))
+        head = batch.layout.head[: content.end]
+        if content.offset == known.end:
+            before = self.tail
+        else:
+            before = head[: content.offset] if content.offset <= len(head) else b""
+        tail = (before + content.data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
+        known = known._replace(
+            end=content.end,
+            line=content.next_line or known.line,
+            head_bytes=len(head),
+            head=digest(head),
+            tail_bytes=len(tail),
+            tail=digest(tail),
+            is_open=_is_open(content),
+        )
+        return self._replace(known=known, tail=tail)
+
+    def finished(self, is_held: bool) -> "Progress":
+        """Notes that the reader has come to its stop, or as near as a fault let it."""
+        if self.has_failed:
+            return self._replace(tail=b"")
+        known = self.known._replace(status="held" if is_held else "read")
+        return self._replace(known=known, tail=b"")
+
+
+def combined(finished: Iterable[Progress]) -> list[Known]:
+    """Joins the work of all readers. Of each file, what follows a failure does not count."""
+    known = []
+    by_file = defaultdict(list)
+    for each in finished:
+        by_file[each.known[:4]].append(each)
+    for readers in by_file.values():
+        reached = []
+        for each in sorted(readers, key=lambda each: each.began):
+            reached.append(each.known)
+            if each.has_failed:
+                break
+        statuses = {each.status for each in reached}
+        known.append(
+            max(reached, key=lambda each: each.end)._replace(
+                status="pending" if each.has_failed else "held" if "held" in statuses else "read",
+                told=max(each.told for each in reached),
+            )
+        )
+    return known
+
+
+def unseen(batch: Batch, counters: Counters) -> Batch | None:
+    """Leaves out what belongs to a record that an earlier run has dealt with."""
+    if batch.file.continuation is None:
+        return batch
+    known, content = batch.file.continuation.known, batch.content
+    if isinstance(content, Fault):
+        is_told = not batch.ends_file and batch.end.offset <= known.told
+        return None if is_told else batch
+    if not known.end or content.offset != known.end:
+        return batch
+    if known.is_open and not content.bounds().stops[0]:  # Only the line end came late.
+        has_more = content.records > 1
+        return batch._replace(content=content.slice(1, content.records)) if has_more else None
+    if known.is_open or (content.dialect.record_start and not begins_with_match(content)):
+        counters.add("records_continued")
+    return batch
+
+
+def _is_open(block: Block) -> bool:
+    """Whether the last record has no end. Such a record is always a block of its own."""
+    return block.records == 1 and int(block.bounds().stops[0]) == len(block.data)

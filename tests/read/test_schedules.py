@@ -1,0 +1,202 @@
+"""All options at once, under random splits, checkpoints and store faults."""
+
+import csv
+import io
+import json
+import os
+import random
+import re
+import shutil
+import tarfile
+import zipfile
+from collections import Counter
+from typing import NamedTuple
+
+import pytest
+
+from beam_textstream import Bookmark, Csv, JsonLines
+from beam_textstream.plan import survey
+from beam_textstream.storage import readahead, registry
+from beam_textstream.storage.local import LocalStore
+from tests.support.driver import drive
+from tests.support.flaky import FlakyStore
+from tests.support.samples import COMPRESSORS, in_members
+
+PLACES = {"path": "path", "offset": "offset", "line_number": "line_number"}
+NOTES = ["plain", "é hit", "a,b", 'say "hit"', "two\nlines", "x" * 70]
+BAD = "oops"
+
+
+class Row(NamedTuple):
+    id: int
+    note: str
+    path: str
+    offset: int | None
+    line_number: int | None
+
+
+class Schedule:
+    """Draws options and files that go together, and knows what must come of them."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.kind = chance.choice(["lines", "delimited", "quoted", "events", "csv", "jsonl"])
+        self.encoding = chance.choice(["utf-8", "utf-8", "utf-16-le", "cp1252"])
+        self.archive = chance.choice([None, None, None, "zip", "tar", "tar.gz"])
+        self.suffix = chance.choice([*COMPRESSORS, *[""] * 6])
+        self.has_bookmark = chance.random() < 0.35
+        self.is_typed = self.kind in ("csv", "jsonl")
+        self.end = "|\n" if self.kind == "delimited" else chance.choice(["\n", "\r\n"])
+        outputs = ["keyed", "rows", "arrow", "dicts" if self.is_typed else "text"]
+        self.options = {
+            "output": chance.choice(outputs),
+            "encoding": self.encoding,
+            "matching": chance.choice([None, None, "hit", re.compile(r"[13]\W")]),
+            "members": self.archive and "*",
+            **{
+                "lines": {"skip_header_lines": 1},
+                "delimited": {"delimiter": "|\n"},
+                "quoted": {"quotechar": '"'},
+                "events": {"record_start": r"\d"},
+                "csv": {"format": Csv(Row, from_source=PLACES)},
+                "jsonl": {"format": JsonLines(Row, from_source=PLACES)},
+            }[self.kind],
+        }
+
+    def file(self, path):
+        """Returns the decoded bytes, where each record starts, and the elements and failures."""
+        header = "id,note" + self.end if self.kind in ("lines", "csv") else ""
+        text, line = "\ufeff" * self.encoding.startswith("utf") + header, 1 + bool(header)
+        starts, good, bad = [], [], []
+        for number in range(self.chance.randint(0, 16)):
+            id_ = BAD if self.is_typed and self.chance.random() < 0.1 else number
+            note = self.chance.choice(NOTES)
+            record = self._spelled(id_, note)
+            starts.append(len(text.encode(self.encoding)))
+            if self._matches(record):
+                value = (id_, note) if self.is_typed else (record,)
+                place = () if self.options["output"] == "text" else (path, starts[-1], line)
+                bad.append(place) if id_ == BAD else good.append((*value, *place))
+            text += record + self.end
+            line += 1 if self.kind == "delimited" else 1 + record.count("\n")
+        return text.encode(self.encoding), starts, good, bad
+
+    def _spelled(self, id_, note):
+        if self.kind in ("quoted", "csv"):
+            csv.writer(buffer := io.StringIO()).writerow([id_, note])
+            return buffer.getvalue().removesuffix("\r\n")
+        if self.kind == "jsonl":
+            return json.dumps({"id": id_, "note": note}, ensure_ascii=False)
+        if self.kind == "events":
+            return f"{id_} {note}" + f"{self.end}  at x" * self.chance.choice([0, 0, 1, 30])
+        return f"{id_} {note if self.kind == 'delimited' else note.replace(chr(10), ' ')}"
+
+    def _matches(self, record):
+        wanted = self.options["matching"]
+        return wanted is None or (wanted in record if wanted == "hit" else wanted.search(record))
+
+    def store(self, folder, contents):
+        compress = COMPRESSORS.get(self.suffix, bytes)
+        stored = {name: in_members(compress, data, 250) for name, data in contents.items()}
+        if self.archive == "zip":
+            method = self.chance.choice([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+            with zipfile.ZipFile(folder / "a.zip", "w", method) as archive:
+                for name, data in stored.items():
+                    archive.writestr(name, data)
+        elif self.archive:
+            with tarfile.open(folder / f"a.{self.archive}", f"w:{self.archive[4:]}") as archive:
+                for name, data in stored.items():
+                    member = tarfile.TarInfo(name)
+                    member.size = len(data)
+                    archive.addfile(member, io.BytesIO(data))
+        else:
+            for name, data in stored.items():
+                (folder / name).write_bytes(data)
+
+    def flat(self, elements):
+        output = self.options["output"]
+        if output == "text":
+            return [(each,) for each in elements]
+        if output == "arrow":
+            elements = [row for batch in elements for row in batch.to_pylist()]
+        elif output != "dicts":
+            elements = [(each[1] if output == "keyed" else each)._asdict() for each in elements]
+        names = Row._fields if self.is_typed else ("text", *PLACES)
+        return [tuple(each[name] for name in names) for each in elements]
+
+
+def play(seed, folder):
+    schedule = Schedule(seed)
+    chance, archive = schedule.chance, schedule.archive
+    (data := folder / "data").mkdir(parents=True)
+    names = [f"{number}.{schedule.suffix}" for number in range(chance.randint(1, 2))]
+    root = f"flaky://{data}/" + (f"a.{archive}!/" if archive else "")
+    files = {name: schedule.file(root + name) for name in names}
+    sources = root.removesuffix("!/") if archive else [root + name for name in names]
+    bookmark = Bookmark(folder / "state") if schedule.has_bookmark else None
+
+    def run(**more):
+        result = drive(
+            sources,
+            seed=seed,
+            split_rate=0.35,
+            block=chance.choice([100, 400]),
+            desired_bundle_size=chance.choice([300, 1000, 10**6]),
+            dead_letters=True,
+            max_retries=30,
+            bookmark=bookmark,
+            **schedule.options,
+            **more,
+        )
+        if bookmark:
+            bookmark.commit()
+        return result
+
+    results = []
+    if bookmark and archive != "tar.gz":
+        # A member is never taken to be growing, so it ends between records.
+        ends = {
+            name: chance.choice(starts or [len(whole)])
+            if archive
+            else chance.randint(0, len(whole))
+            for name, (whole, starts, _, _) in files.items()
+        }
+        schedule.store(data, {name: files[name][0][:end] for name, end in ends.items()})
+        results.append(run())
+    schedule.store(data, {name: file[0] for name, file in files.items()})
+    results += [run(settle=0) for _ in range(2 if bookmark else 1)]
+
+    found = [each for result in results for each in schedule.flat(result.elements)]
+    failures = [each for result in results for each in result.failures]
+    assert {each.kind for each in failures} <= {"parse"}, (seed, failures)
+    assert Counter(found) == Counter(each for file in files.values() for each in file[2]), seed
+    assert sorted(each[1:4] for each in failures) == [b for f in files.values() for b in f[3]], seed
+    shutil.rmtree(folder)
+    return Counter(
+        cuts=sum(each.cuts for each in results),
+        retries=sum(each.counts["retries"] for each in results),
+        records=len(found),
+    )
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        range(150),
+        *(pytest.param(range(n, n + 1000), marks=pytest.mark.long) for n in range(0, 10_000, 1000)),
+    ],
+    ids=str,
+)
+def test_random_schedules_lose_and_repeat_nothing(tmp_path, monkeypatch, seeds):
+    monkeypatch.setattr("beam_textstream.storage.client.FIRST_DELAY_SECONDS", 0)
+    monkeypatch.setattr(survey, "SMALLEST_COMPRESSED_PIECE", 300)
+    monkeypatch.setattr(readahead, "FETCH_BYTES", 4000)
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    totals = Counter()
+    for seed in seeds:
+        flaky = FlakyStore(seed)
+        monkeypatch.setattr(
+            registry, "open_store", lambda path, _, f=flaky: f if "://" in path else LocalStore()
+        )
+        totals += play(seed, tmp_path / str(seed))
+    assert min(totals["cuts"], totals["retries"], totals["records"]) > len(seeds) / 2
