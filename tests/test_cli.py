@@ -6,6 +6,8 @@ import pty
 import subprocess
 import sys
 import termios
+import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -76,6 +78,87 @@ def test_errors_are_one_line(put, tmp_path, call):
     ]:
         found, _, error = call(*arguments)
         assert (found, error.count("\n"), message in error) == (status, 1, True), error
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--max-line-bytes=1"], "longer than --max-line-bytes 1; raise"),
+        ([], "try --encoding 'cp1252' or whichever the file is in, or --errors 'replace'"),
+        (["--keep-header"], "--keep-header needs --skip-header-lines above 0"),
+        (["--delimiter=;", "--quotechar='"], "pass --separator ';'"),
+        (["--schema=a:int"], "--schema needs --format"),
+        (["--regex=("], "--regex is not a regular expression"),
+    ],
+)
+def test_errors_spell_options_as_flags_and_leave_names_alone(put, call, flags, message):
+    path = put("max_line_bytes=1", b"caf\xe9\n")
+    status, _, error = call("cat", path, *flags)
+    assert message in error
+    assert status == 2 or path in error
+
+
+def test_logs(put, tmp_path, call):
+    path = put("d/a.log", "1 ok\n2 ERROR\n  at x\n")
+    put("d/b.tmp", "3 ERROR\n")
+    assert call("cat", "-n", path, "--regex", "k$|x")[1] == "1:1 ok\n3:  at x\n"
+    flags = ["-n", "--exclude=*.tmp", r"--record-start=\d", "--matching=ERROR", "--matching=z"]
+    assert call("cat", tmp_path / "d", *flags) == (0, f"{path}:2:2 ERROR\n  at x\n", "")
+    assert call("cat", path, "--modified-before=2000-01-01T00:00Z") == (0, "", "")
+
+
+def test_members(tmp_path, call):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("in/b.txt", "b\n")
+    assert call("cat", "-n", path, "--members=**/*.txt")[1] == f"{path}!/in/b.txt:1:b\n"
+    assert "--members" in call("cat", path)[2]
+
+
+def test_typed_rows(put, call):
+    path = put("f", "Report\nDay;Total\n31/01/2026;1,50\n01/02/2026;x\n")
+    flags = ["--format=csv", "--schema=day:date,total:float", "--date-format=%d/%m/%Y"]
+    status, out, error = call("cat", path, *flags, "--decimal=,")
+    assert (status, json.loads(out)) == (1, {"day": "2026-01-31", "total": 1.5})
+    assert "line 4" in error
+    assert "--decimal" in call("cat", path, *flags)[2]
+
+
+def test_a_bookmark_moves_only_when_it_is_committed(put, tmp_path, call):
+    path, folder = put("f", "a\n"), tmp_path / "state"
+    assert call("commit", folder)[0] == 1
+    assert [call("cat", path, "--bookmark", folder)[1] for _ in range(2)] == ["a\n", "a\n"]
+    assert call("commit", folder)[1].startswith("committed run ")
+    assert call("cat", put("f", b"a\nb\n\xff\n"), "--bookmark", folder)[:2] == (1, "b\n")
+    status, _, error = call("commit", folder)
+    assert (status, "has not finished reading" in error) == (1, True)
+
+
+def test_the_version(capfd):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capfd.readouterr().out == f"beam-textstream {version('beam-textstream')}\n"
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("flags", [[], ["--format=jsonl"]], ids=["lines", "typed"])
+def test_standard_input_streams(flags):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*COMMAND, "cat", "-", *flags], **pipes) as process:
+        for line in (b'{"a": 1}\n', b'{"a": 2}\n'):
+            process.stdin.write(line)
+            assert process.stdout.readline() == line
+
+
+@pytest.mark.timeout(60)
+def test_following(put):
+    path = put("f", "a\n")
+    with subprocess.Popen([*COMMAND, "cat", path, "--follow=0.05"], stdout=subprocess.PIPE) as run:
+        first = run.stdout.readline()
+        with open(path, "a") as file:
+            file.write("b\n")
+        second = run.stdout.readline()
+        run.terminate()
+    assert (first, second) == (b"a\n", b"b\n")
 
 
 def test_utf8_from_stdin_in_any_locale():

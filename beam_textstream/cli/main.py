@@ -1,15 +1,20 @@
 """Runs a command, and turns what goes wrong into one line and an exit status."""
 
+import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import BinaryIO
 
-from beam_textstream.cli import commands
-from beam_textstream.cli.arguments import build_parser, read_options
+from beam_textstream.cli import plans, stdin
+from beam_textstream.cli.arguments import as_flags, build_parser, read_options
+from beam_textstream.cli.cat import cat
 from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
+from beam_textstream.find.bookmark import Bookmark
 from beam_textstream.find.sources import gather
 from beam_textstream.options import Options
+from beam_textstream.output.forms import with_schema
 
 _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -18,15 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     out = sys.stdout.buffer
     try:
-        context = Context(Options.from_user(read_options(arguments)))
-        given = [sys.stdin.buffer if name == "-" else name for name in arguments.sources]
-        sources = gather(given, context.options)
         try:
-            if arguments.command == "index":
-                commands.build_index(sources, context, out)
-            else:
-                command = commands.cat if arguments.command == "cat" else commands.plan
-                command(sources, context, out, arguments.json)
+            _run(arguments, out)
         finally:
             out.flush()
     except BrokenPipeError:
@@ -41,8 +39,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _run(arguments: argparse.Namespace, out: BinaryIO) -> None:
+    if arguments.command == "commit":
+        bookmark = Bookmark(arguments.folder, storage_options=arguments.storage_options)
+        out.write(f"committed run {bookmark.commit(arguments.run)}\n".encode())
+        return
+    options = Options.from_user(read_options(arguments))
+    given = [stdin.source(options, arguments.command) if n == "-" else n for n in arguments.sources]
+    sources = gather(given, options)
+    context = Context(with_schema(options, sources), storage_type=stdin.StorageWithStdin)
+    if arguments.command == "cat":
+        cat(sources, context, out, arguments.json, arguments.numbered)
+    elif arguments.command == "plan":
+        plans.plan(sources, context, out, arguments.json)
+    else:
+        plans.build_index(sources, context, out)
+
+
 def _fail(error: Exception, status: int) -> int:
-    line = " ".join(str(error).splitlines())
-    sys.stderr.buffer.write(f"beam-textstream: {line}\n".encode(errors="backslashreplace"))
+    message = " ".join(str(error).splitlines())
+    place, colon, reason = message.partition(": ") if status == _UNREADABLE else ("", "", message)
+    line = f"beam-textstream: {place}{colon}{as_flags(reason)}\n"
+    sys.stderr.buffer.write(line.encode(errors="backslashreplace"))
     sys.stderr.buffer.flush()
     return status

@@ -1,42 +1,22 @@
-"""What `cat`, `plan` and `index` do."""
+"""The commands that stop after planning: `plan` and `index`."""
 
-import base64
 import dataclasses
 import json
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
+from beam_textstream.cli.progress import progress_bar
 from beam_textstream.context import Context
 from beam_textstream.find.files import File, find
 from beam_textstream.find.sources import Source
 from beam_textstream.output.failures import error_of
-from beam_textstream.output.form import in_order
-from beam_textstream.output.lines import Lines, Texts
 from beam_textstream.plan import planning
 from beam_textstream.plan.planning import Plan
-from beam_textstream.plan.ranges import FileRange
-from beam_textstream.read.reader import Reader
 from beam_textstream.redaction import redact
 
 _PLAN_COLUMNS = ("path", "bytes", "codec", "encoding", "splits", "why")
-
-
-def cat(sources: list[Source], context: Context, out: BinaryIO, as_json: bool) -> None:
-    options = context.options
-    form = Lines(options) if as_json else Texts(options)
-    reader = Reader(map(FileRange, find(sources, context)), context)
-    # A bar among the lines would only garble them.
-    with _progress(None, is_wanted=not out.isatty()) as bar, closing(reader.batches()) as batches:
-        for batch in batches:
-            for _, elements, faults in in_order(batch, form, context):
-                if faults:
-                    raise error_of(faults[0], batch.file)
-                out.write(_json_lines(elements) if as_json else _plain_lines(elements, context))
-            bar.update(context.counters.drain().get("bytes_stored", 0))
 
 
 def plan(sources: list[Source], context: Context, out: BinaryIO, as_json: bool) -> None:
@@ -60,9 +40,9 @@ def plan(sources: list[Source], context: Context, out: BinaryIO, as_json: bool) 
 def build_index(sources: list[Source], context: Context, out: BinaryIO) -> None:
     if context.options.index_dir is None:
         raise ValueError("index needs --index-dir, the folder to keep the surveys in")
-    context = Context(dataclasses.replace(context.options, split_compressed=True))
+    context = context.with_options(dataclasses.replace(context.options, split_compressed=True))
     files = list(find(sources, context))
-    with _progress(sum(file.stat.size for file in files), is_wanted=True) as bar:
+    with progress_bar(sum(file.stat.size for file in files)) as bar:
         for each in _plans(files, 0, context):
             outcome = _keep_survey(each, context, bar)
             with tqdm.external_write_mode():
@@ -107,25 +87,3 @@ def _describe(plan: Plan, context: Context) -> tuple[Any, ...]:
     else:
         splits = "after a survey in one pass"
     return redact(file.path), file.stat.size, layout.codec, layout.dialect.encoding, splits, why
-
-
-def _plain_lines(texts: Iterable[Any], context: Context) -> bytes:
-    options = context.options
-    end = "" if options.keep_ends else "\n"
-    if options.encoding is None:
-        return end.encode().join([*texts, b""])
-    return end.join([*texts, ""]).encode()
-
-
-def _json_lines(lines: Iterable[Any]) -> bytes:
-    encode = json.JSONEncoder(ensure_ascii=False, default=_base64).encode
-    return "".join(encode(line._asdict()) + "\n" for line in lines).encode()
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
-
-
-def _progress(total: int | None, is_wanted: bool) -> Any:
-    is_shown = is_wanted and sys.stderr.isatty()
-    return tqdm(total=total, unit="B", unit_scale=True, leave=False, disable=not is_shown)

@@ -1,0 +1,76 @@
+"""Prints records."""
+
+import base64
+import datetime
+import json
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from typing import Any, BinaryIO
+
+from beam_textstream.cli.progress import progress_bar
+from beam_textstream.context import Context
+from beam_textstream.find.files import find
+from beam_textstream.find.sources import Source
+from beam_textstream.options import Options
+from beam_textstream.output.failures import error_of
+from beam_textstream.output.form import Form, in_order
+from beam_textstream.output.forms import form_for
+from beam_textstream.output.lines import Lines, Texts
+from beam_textstream.plan.ranges import FileRange
+from beam_textstream.read.following import Follower
+from beam_textstream.read.reader import Reader
+
+
+def cat(
+    sources: list[Source], context: Context, out: BinaryIO, as_json: bool, numbered: bool
+) -> None:
+    options = context.options
+    form: Form = Lines(options) if as_json or numbered else Texts(options)
+    if options.format is not None:
+        form = form_for(options)
+    if options.reads_only_news:
+        batches = Follower(sources, context).batches()
+    else:
+        batches = Reader(map(FileRange, find(sources, context)), context).batches()
+    only_name = sources[0].name() if len(sources) == 1 else None
+    # A bar among the lines would only garble them.
+    with progress_bar(None, is_wanted=not out.isatty()) as bar, closing(batches):
+        for batch in batches:
+            for _, elements, faults in in_order(batch, form, context):
+                if faults:
+                    raise error_of(faults[0], batch.file)
+                if options.format is not None:
+                    out.write(_json_lines(elements))
+                elif as_json:
+                    out.write(_json_lines(line._asdict() for line in elements))
+                elif numbered:
+                    path = batch.file.path
+                    out.write(_numbered(elements, "" if path == only_name else f"{path}:", options))
+                else:
+                    out.write(_plain(elements, options))
+            out.flush()  # The next may be long in coming.
+            bar.update(context.counters.drain().get("bytes_stored", 0))
+
+
+def _plain(texts: Iterable[Any], options: Options) -> bytes:
+    end = "" if options.keep_ends else "\n"
+    if options.encoding is None:
+        return end.encode().join([*texts, b""])
+    return end.join([*texts, ""]).encode()
+
+
+def _numbered(lines: Iterable[Any], prefix: str, options: Options) -> bytes:
+    spell: Any = os.fsencode if options.encoding is None else str
+    return _plain((spell(f"{prefix}{line.line_number}:") + line.text for line in lines), options)
+
+
+def _json_lines(records: Iterable[Any]) -> bytes:
+    encode = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
+    return "".join(encode(record) + "\n" for record in records).encode()
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)

@@ -1,0 +1,42 @@
+"""Standard input, as a store whose one file is read as it arrives."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from beam_textstream.errors import StorageError
+from beam_textstream.find.sources import AnySource, TextFile
+from beam_textstream.framing.blocks import BLOCK_BYTES
+from beam_textstream.options import Options
+from beam_textstream.storage.client import Storage
+from beam_textstream.storage.local import LocalStore
+from beam_textstream.storage.store import Stat, Store
+
+NAME = "<stdin>"
+
+
+class _StdinStore(LocalStore):
+    def stat(self, path: str) -> Stat:
+        return Stat(path, 0, None, seekable=False, is_live=True)
+
+    def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
+        stream: Any = sys.stdin.buffer
+        try:
+            yield from iter(lambda: stream.read1(BLOCK_BYTES), b"")
+        except OSError as error:  # It cannot be tried again.
+            raise StorageError(f"{NAME}: {error}") from None
+
+
+class StorageWithStdin(Storage):
+    _stdin = _StdinStore()
+
+    def store(self, path: str) -> Store:
+        return self._stdin if path == NAME else super().store(path)
+
+
+def source(options: Options, command: str) -> AnySource:
+    """Standard input streams, unless it has to be looked at more than once."""
+    if options.follow is not None:
+        raise ValueError("standard input is read as it arrives; leave out --follow")
+    streams = command == "cat" and options.members is None and options.bookmark is None
+    return TextFile(NAME, glob=False) if streams else sys.stdin.buffer
