@@ -5,7 +5,10 @@ PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
 # Named, because Beam's default runner downloads Prism.
 RUNNER := apache_beam.runners.portability.fn_api_runner.FnApiRunner
 
-.PHONY: demo test test-integration test-long lint bench fuzz
+# The oldest Beam that is supported, with each other requirement at its lower bound.
+OLDEST := .venv-oldest
+
+.PHONY: demo test test-oldest test-integration test-long lint bench fuzz
 
 demo: $(VENV)/.has-package
 	rm -rf build/demo
@@ -15,6 +18,9 @@ demo: $(VENV)/.has-package
 
 test: $(VENV)/.has-test
 	$(PYTEST)
+
+test-oldest: $(OLDEST)/.has-test
+	$(OLDEST)/bin/pytest -q -n 2 --dist loadgroup
 
 test-integration: $(VENV)/.has-test
 	$(PYTEST) -m integration
@@ -34,7 +40,13 @@ bench: $(VENV)/.has-test $(VENV)/.has-bench
 
 # The limit is high because memory grows under atheris's instrumentation; without it, it does not.
 fuzz: $(VENV)/.has-test $(VENV)/.has-fuzz
+	$(BIN)/python -m tests.fuzz_parsers 10000
 	$(BIN)/python -m tests.fuzz_framing -max_total_time=300 -max_len=96 -rss_limit_mb=8192
+
+$(OLDEST)/.has-test: setup.py .ci/oldest.txt
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install -q -e '.[test]' -c .ci/oldest.txt
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

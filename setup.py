@@ -19,17 +19,20 @@ setup(
     package_data={"beam_textstream": ["py.typed"]},
     install_requires=[
         "apache-beam[gcp,aws]>=2.65",
-        "fsspec[http]>=2024.6",
+        "aiohttp>=3.9",
+        "boto3>=1.35.2",
+        "fsspec[http]>=2025.3.2",
         f"isal>=1.6; {HAS_WHEELS}",
         f"rapidgzip>=0.16; {HAS_WHEELS}",
         "msgspec>=0.19",
         "tqdm>=4.60",
+        "urllib3",
         "wrapt>=1.16",
     ],
     extras_require={
-        "azure": ["adlfs"],
+        "azure": ["adlfs", "azure-storage-blob>=12.28"],
         "brotli": ["brotli>=1.2"],
-        "lz4": ["lz4>=4.3"],
+        "lz4": ["lz4>=4.3.2"],
         "snappy": ["cramjam>=2.8"],
         "test": [
             "adlfs",
