@@ -1,15 +1,18 @@
 """The examples in the manual run, and its links and tables match the code."""
 
-import gzip
 import re
 import shlex
+import sys
+import types
 
 import apache_beam as beam
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.yaml import main as yaml_main
 
 from beam_textstream import ReadOptions
 from beam_textstream.cli.main import main
+from tests.support.manual import EXAMPLE, write_samples
 from tests.support.pipelines import FN_RUNNER
 from tests.support.servers import ROOT
 
@@ -17,42 +20,43 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(language):
+    """Gives each block of code with the block of output that follows it, if there is one."""
     return [
-        pytest.param(code, id=f"{page.name}-{number}")
+        pytest.param(*found, id=f"{page.name}-{number}")
         for page in PAGES
-        for number, code in enumerate(
-            re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
-        )
+        for number, found in enumerate(re.findall(EXAMPLE.format(language), page.read_text(), re.S))
     ]
 
 
 @pytest.fixture
-def sample_folder(put, tmp_path, monkeypatch):
-    put("logs/app.log", "started\nERROR no disk\n")
-    put("logs/old.log.gz", gzip.compress(b"ERROR no luck\nstopped\n"))
-    put("orders.csv", 'id,note\n1,"two\nlines"\n')
+def sample_folder(tmp_path, monkeypatch):
+    write_samples(tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("code", examples("python"))
-def test_python_examples(code, sample_folder, monkeypatch, capsys):
+@pytest.mark.parametrize(("code", "shown"), examples("python"))
+def test_python_examples_print_what_is_shown(code, shown, sample_folder, monkeypatch, capsys):
     pipeline = beam.Pipeline
     options = PipelineOptions([f"--runner={FN_RUNNER}"])
     monkeypatch.setattr(beam, "Pipeline", lambda: pipeline(options=options))
-    exec(code, {"__name__": "example"})
-    assert bool(capsys.readouterr().out) == ("print" in code)
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    exec(code, vars(module))
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(shown.splitlines())
+    assert shown, "an example must show a result"
 
 
-@pytest.mark.parametrize("session", examples("console"))
-def test_command_examples(session, sample_folder, capfd):
-    for line in session.splitlines():
-        assert main(shlex.split(line.removeprefix("$ beam-textstream "))) == 0
-        assert capfd.readouterr().out
+@pytest.mark.parametrize(("session", "_"), examples("console"))
+def test_commands_print_what_is_shown(session, _, sample_folder, capfd):
+    for example in session.split("$ beam-textstream ")[1:]:
+        command, _, shown = example.partition("\n")
+        assert (main(shlex.split(command)), capfd.readouterr().out) == (0, shown)
 
 
-@pytest.mark.parametrize("snippet", examples("yaml"))
-def test_yaml_examples_are_part_of_the_job_that_is_run(snippet):
-    assert snippet in (ROOT / "pipelines" / "errors_by_file.yaml").read_text()
+@pytest.mark.parametrize(("job", "shown"), examples("yaml"))
+def test_yaml_examples_write_what_is_shown(job, shown, sample_folder, tmp_path):
+    yaml_main.run([f"--yaml_pipeline={job}", f"--runner={FN_RUNNER}"])
+    written = [line for file in tmp_path.glob("out*") for line in file.read_text().splitlines()]
+    assert sorted(written) == sorted(shown.splitlines()) != []
 
 
 def test_every_option_is_in_the_reference():

@@ -1,13 +1,23 @@
 """The package works away from the checkout, in an environment that has nothing else."""
 
+import gzip
+import io
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import venv
+import zipfile
 
 import pytest
 
+from tests.support import buckets, servers
+from tests.support.manual import EXAMPLE, write_samples
+from tests.support.oracle import naive_read
 from tests.support.pipelines import FN_RUNNER
+from tests.support.samples import prose
 from tests.support.servers import ROOT
 
 pytestmark = [
@@ -80,17 +90,80 @@ def test_a_clean_worker_runs_the_sdist_that_beam_stages(elsewhere):
     assert (elsewhere / "worker-ran").exists()
 
 
-def test_a_wheel_built_from_the_sdist(elsewhere):
+@pytest.fixture(scope="module")
+def wheel(elsewhere):
     call(sys.executable, "-m", "build", "--outdir", elsewhere / "dist", ROOT, cwd=elsewhere)
-    (wheel,) = (elsewhere / "dist").glob("*.whl")
+    (built,) = (elsewhere / "dist").glob("*.whl")
+    return built
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_readme_from_a_clean_install(elsewhere, wheel, origin, tmp_path):
+    python = install(wheel if origin == "wheel" else f"git+file://{ROOT}", elsewhere)
+    call(python, "-c", JOB, f"--runner={FN_RUNNER}", cwd=tmp_path)
+    command = python.with_name("beam-textstream")
+    assert call(command, "cat", "numbers.gz", cwd=tmp_path)[:4] == "1\n2\n"
+
+    write_samples(tmp_path)
+    examples = re.findall(EXAMPLE.format("python"), (ROOT / "README.md").read_text(), re.S)
+    assert examples
+    for code, shown in examples:
+        printed = call(
+            python, "-c", code.replace("Pipeline()", f"Pipeline({FN_RUNNER!r})"), cwd=tmp_path
+        )
+        assert sorted(printed.splitlines()) == sorted(shown.splitlines())
+
+
+def test_prism_with_a_pool_of_workers_that_have_only_the_wheel(elsewhere, wheel, tmp_path):
+    """docs/runners.md gives these commands."""
     python = install(wheel, elsewhere)
-    call(python, "-c", JOB, f"--runner={FN_RUNNER}", cwd=elsewhere)
-    assert (
-        call(python.with_name("beam-textstream"), "cat", "numbers.gz", cwd=elsewhere)[:4]
-        == "1\n2\n"
+    job = shutil.copy(ROOT / "tests" / "support" / "worker_job.py", tmp_path)
+    text, more = prose(10_000), prose(3000, seed=1)
+    events = [f"{n} failed" + "\n  at somewhere" * (n % 40) for n in range(2000)]
+    orders = [[n, f"note\n{n * 7919 % 100_003}" if n % 3 else None, 2026] for n in range(60_000)]
+    rows = "".join(
+        f"{n},{f'{chr(34)}{note}{chr(34)}' if note else ''},2026-01-31\n" for n, note, _ in orders
     )
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number in range(50):
+            archive.writestr(f"{number}.txt", f"member {number}\n")
 
+    prism = [servers.tool("prism"), "--job_port={port}", "--serve_http=false"]
+    pool = [
+        str(python),
+        "-m",
+        "apache_beam.runners.worker.worker_pool_main",
+        "--service_port={port}",
+    ]
+    clean = {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
+    with (
+        buckets.s3(servers.minio) as bucket,
+        servers.serving(prism) as job_port,
+        servers.serving(pool, **clean) as pool_port,
+    ):
+        plain, log = bucket.put("plain.txt", text), bucket.put("app.log", text)
+        bucket.put("events.log", "\n".join(events) + "\n")
+        bucket.put("orders.csv.gz", gzip.compress(f"id,note,day\nx,,2026-01-31\n{rows}".encode()))
+        members = bucket.put("a.zip", zipped.getvalue())
+        flags = [
+            "--runner=PortableRunner",
+            f"--job_endpoint=127.0.0.1:{job_port}",
+            "--environment_type=EXTERNAL",
+            f"--environment_config=127.0.0.1:{pool_port}",
+        ]
+        first = json.loads(call(python, job, bucket.url(), *flags, cwd=tmp_path))
+        bucket.put("app.log", text + more)
+        second = json.loads(call(python, job, bucket.url(), *flags, cwd=tmp_path))
 
-def test_an_install_from_git(elsewhere):
-    python = install(f"git+file://{ROOT}", elsewhere)
-    call(python, "-c", JOB, f"--runner={FN_RUNNER}", cwd=elsewhere)
+    def lines(path, found):
+        return sorted([text, path, offset, number] for text, offset, number in found)
+
+    assert first["workers"] == [str(elsewhere / "env")]
+    assert sorted(first["lines"]) == lines(plain, naive_read(text))
+    assert [each[0] for each in sorted(first["events"], key=lambda each: each[2])] == events
+    assert (sorted(first["orders"]), first["rejects"]) == (orders, [["parse", 2]])
+    assert sorted(first["members"]) == sorted(
+        [f"member {number}", f"{members}!/{number}.txt", 0, 1] for number in range(50)
+    )
+    assert sorted(first["new"]) == lines(log, naive_read(text))
+    assert sorted(second["new"]) == lines(log, naive_read(text + more)[10_000:])

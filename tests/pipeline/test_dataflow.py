@@ -11,6 +11,7 @@ from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
 
 from beam_textstream import ReadFromTextStream
+from beam_textstream.pipeline.worker import StageFn
 
 SECRET = "s3cr3t-from-the-options"
 
@@ -70,8 +71,10 @@ def test_no_client_or_secret_is_pickled(translate):
     ours = 0
     for _, payload in par_dos(graph):
         fn = pickler.loads(payload.do_fn.payload)[0]
-        if type(fn).__module__.startswith("beam_textstream"):
+        if isinstance(fn, StageFn):
             ours += 1
+            # A DoFn that has run holds clients, and a runner may pickle it after that.
+            fn._context.storage.store("s3://bucket/a")
             pickled = pickle.dumps(fn)
             for word in (SECRET, "dummy-secret", "boto", "google.cloud", "Context"):
                 assert word.encode() not in pickled

@@ -34,9 +34,12 @@ class TestBundleBasedDirectRunner(RunnerSuite):
         assert all(isinstance(side.producer.transform, beam.WindowInto) for side in sides)
 
 
-def test_runners_are_told_of_both_reshuffles():
-    """A runner with its own way to reshuffle goes by the URN."""
+def test_work_is_spread_before_it_is_surveyed_or_read():
+    """Flink and Spark spread nothing by themselves, and go by the URN to reshuffle."""
     pipeline = beam.Pipeline(runner=FN_RUNNER)
-    _ = pipeline | ReadFromTextStream("never-read")
+    _ = pipeline | "Read" >> ReadFromTextStream("never-read")
     steps = pipeline.to_runner_api().components.transforms.values()
-    assert [step.spec.urn for step in steps].count(common_urns.composites.RESHUFFLE.urn) == 2
+    reshuffles = [step for step in steps if step.spec.urn == common_urns.composites.RESHUFFLE.urn]
+    spread = {output for step in reshuffles for output in step.outputs.values()}
+    takers = [s.unique_name for s in steps if not s.subtransforms and spread & {*s.inputs.values()}]
+    assert sorted(takers) == ["Read/Cut/Survey/ParDo(SurveyFn)", "Read/ReadBlocks"]

@@ -1,16 +1,12 @@
 """Kept surveys are reused only when they are right."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
+import fsspec
 import pytest
 
-from beam_textstream.context import Context
-from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
-from beam_textstream.options import Options
-from beam_textstream.plan import index
-from beam_textstream.plan.layout import layout_of
 from tests.support.driver import drive
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -71,23 +67,20 @@ def test_an_index_that_cannot_be_written_costs_only_a_warning(put, caplog):
     result = drive(put("f", TEXT), index_dir=put("not-a-folder", ""), desired_bundle_size=10**5)
     assert result.positions == naive_read(TEXT)
     assert "was not kept" in caplog.text
+    assert (result.counts["surveys"], len(result.tasks) > 3) == (1, True)
 
 
-def test_an_entry_of_format_1_still_opens():
-    """The stored entry was written by the release that introduced the format."""
-    import fsspec
-
-    stored = Path(__file__).parents[1] / "stored"
-    memory = fsspec.filesystem("memory")
-    memory.pipe("/format-1/data.gz", (stored / "members.gz").read_bytes())
-    context = Context(Options(index_dir=stored / "index"))
-    file = next(find([Source("memory://format-1/data.gz")], context))
-    file = file._replace(stat=file.stat._replace(version="1"))
-    points = index.load(
-        file, layout_of(file._replace(stat=context.storage.stat(file.stat.path)), context), context
-    )
-    assert [(*point.mark, point.lead) for point in points] == [
-        (0, 1, None, b""),
-        (4, 2, None, b"tw"),
-        (14, 4, b"", b""),
-    ]
+@pytest.mark.parametrize(
+    ("name", "records"), [("blocks.gz", 6000), ("blocks.bz2", 1000), ("plain.csv", 8)]
+)
+def test_entries_of_format_1_still_serve(name, records):
+    """They were written by `beam-textstream index` of the release that introduced the format."""
+    stored, memory = Path(__file__).parents[1] / "stored", fsspec.filesystem("memory")
+    data = (stored / "indexed" / name).read_bytes()
+    memory.pipe(f"/format-1/{name}", data)
+    memory.store[f"/format-1/{name}"].created = datetime(2026, 1, 1, tzinfo=UTC)  # Its version.
+    options = {"quotechar": '"', "index_dir": stored / "index"}
+    result = drive(f"memory://format-1/{name}", desired_bundle_size=len(data) // 4, **options)
+    text = "".join(f'{n % 7},"{"é" * 300}\n{"x" * 300}"\n' for n in range(records))
+    assert result.positions == naive_read(text, quotechar='"')
+    assert (result.counts["surveys"], len(result.tasks) > 2) == (0, True)
