@@ -4,12 +4,16 @@ from benchmarks.chart import chart
 from benchmarks.compressed import compressed, surveyed
 from benchmarks.local import core, formats, shapes
 from benchmarks.measure import Bench
+from benchmarks.release import release, start_up
 from benchmarks.scale import planning, rebalancing, scale
 from benchmarks.stores import one_object, stores
 from tests.support.offline import stay_offline
 
 _SPEED = (core, formats, shapes, stores, one_object, compressed, surveyed)
-GROUPS = {each.__name__: each for each in (*_SPEED, scale, planning, rebalancing, chart)}
+GROUPS = {
+    each.__name__: each
+    for each in (*_SPEED, scale, planning, rebalancing, release, start_up, chart)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -4,7 +4,7 @@ import os
 import shutil
 from functools import partial
 
-from benchmarks import data, jobs
+from benchmarks import data, jobs, stages
 from benchmarks.processes import once
 
 
@@ -58,7 +58,7 @@ def _traffic(bench, path, lines, decoded, index, suffix):
         shutil.rmtree(index, ignore_errors=True)
         options = {"index_dir": index, "desired_bundle_size": decoded // ranges}
         for kind in ("first read", "kept survey"):
-            found = once(partial(jobs.stages, path, split_compressed=True, **options))
+            found = once(partial(stages.survey_and_read, path, split_compressed=True, **options))
             assert found["lines"] == lines
             bench.say(
                 f"{suffix}, {found['ranges']} ranges, {kind}",

@@ -1,6 +1,8 @@
-"""The things that are timed. Each runs in a fresh process, and is timed after its imports."""
+"""The things that are timed. Each runs in a fresh process, and is timed after its imports.
 
-import io
+They use only public names, so that they run on an earlier release too.
+"""
+
 import itertools
 import json
 import os
@@ -12,12 +14,6 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
-from beam_textstream.context import Context
-from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
-from beam_textstream.options import Options
-from beam_textstream.plan import planning, survey
-from beam_textstream.read.reader import Reader
 from tests.support import pipelines
 
 
@@ -134,53 +130,3 @@ def dask_lines(path):
         return {"lines": lines.count().compute(scheduler="synchronous")}
 
     return _timed(work)
-
-
-def arrow_alone(path):
-    """Our Arrow path with no Beam around it."""
-    from beam_textstream.plan.model import Part
-
-    from beam_textstream.output.arrow import record_batches
-
-    def work():
-        context = Context(Options(output="arrow"))
-        steps = Reader(map(Part, next(match([Source(path)], context))), context).steps()
-        return {"lines": sum(len(record_batches(s.item, context.options)[0]) for s in steps)}
-
-    return _timed(work)
-
-
-def gets_alone(urls):
-    """Only the GETs, on one client with 32 threads."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from beam_textstream.storage.store import split_bucket
-
-    def work():
-        client = Context(Options()).storage.store(urls[0])._client
-
-        def get(url):
-            _, bucket, key = split_bucket(url)
-            if url.startswith("s3://"):
-                return client.get_object(Bucket=bucket, Key=key)["Body"].read()
-            return client.bucket(bucket).blob(key).download_to_file(io.BytesIO(), checksum=None)
-
-        with ThreadPoolExecutor(32) as threads:
-            list(threads.map(get, urls))
-
-    return _timed(work)
-
-
-def stages(path, **options):
-    """Surveys and then reads every range, with no Beam, and times the survey."""
-    context = Context(Options(output="text", **options))
-    file = next(find([Source(path)], context))
-    began = time.perf_counter()
-    plan = planning.plan(file, 0, context)
-    pieces = list(plan.pieces())
-    summaries = [survey.survey_piece(each, context) for each in pieces if len(pieces) > 1]
-    parts = list(planning.cut(planning.complete(plan, summaries, context), context.options))
-    seconds = time.perf_counter() - began
-    lines = sum(s.item.block.records for part in parts for s in Reader([part], context).steps())
-    counts = {"ranges": len(parts), "pieces": len(pieces), "lines": lines}
-    return {"seconds": seconds, **counts, **context.counters.drain()}

@@ -1,6 +1,6 @@
 """Local files on one core: plain text, other formats, Arrow and LineReader."""
 
-from benchmarks import data, jobs
+from benchmarks import data, jobs, stages
 
 
 def core(bench):
@@ -19,7 +19,7 @@ def core(bench):
     bench.add("arrow", jobs.ours, plain, output="arrow", lines=lines, about=1.4)
 
     aside = {"lines": lines, "most_repeats": 1}
-    bench.add("arrow, no Beam", jobs.arrow_alone, plain, about=0.6, **aside)
+    bench.add("arrow, no Beam", stages.arrow_alone, plain, about=0.6, **aside)
     peers = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
     for label, job in {**peers, "LineReader": jobs.line_reader}.items():
         bench.add(label, job, plain, about=3, **aside)

@@ -16,6 +16,7 @@ class _Job(NamedTuple):
     about: float | None = None  # A guess at its seconds. Jobs that have one take short turns.
     cores: int = 1
     most_repeats: int = 99
+    package: str = ""  # A folder with another release to run it on.
     probe: object = dict  # Gives more figures, for the time since it was last called.
 
 
@@ -51,7 +52,9 @@ class Bench:
 
     def _round(self, jobs):
         together = {label: job for label, job in jobs.items() if job.about}
-        results = in_turns([(j.work, j.cores, j.about * self.scale) for j in together.values()])
+        results = in_turns(
+            [(j.work, j.cores, j.package, j.about * self.scale) for j in together.values()]
+        )
         yield from zip(together, results, strict=True)
         for label, job in jobs.items():
             if label not in together:

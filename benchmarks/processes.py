@@ -21,6 +21,7 @@ _CHILD = """
 import json, os, pickle, re, signal, sys
 if cores := int(sys.argv[1]):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
+sys.path.insert(0, sys.argv[2])
 job = pickle.load(sys.stdin.buffer)
 os.kill(os.getpid(), signal.SIGSTOP)
 result = job()
@@ -33,11 +34,11 @@ os._exit(0)
 class _Child:
     """A `partial` in a process of its own, which stands still once its imports are done."""
 
-    def __init__(self, job, cores):
+    def __init__(self, job, cores, package=""):
         root = str(Path(__file__).parents[1])
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `result`
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _CHILD, str(cores)],
+            [sys.executable, "-c", _CHILD, str(cores), package],
             env={**os.environ, "PYTHONPATH": root, "POLARS_MAX_THREADS": "1"},
             stdin=subprocess.PIPE,
             stdout=self._output,
@@ -84,13 +85,13 @@ def once(job, cores=1):
 
 
 def in_turns(jobs):
-    """Runs each `(job, cores, guess)`, timed over its own turns alone.
+    """Runs each `(job, cores, package, guess)`, timed over its own turns alone.
 
     A guess at a job's seconds only sizes its turns, so that all end at about the same time.
     """
-    running = [(_Child(job, cores), guess) for job, cores, guess in jobs]
+    running = [(_Child(*job), guess) for *job, guess in jobs]
     children = [child for child, _ in running]
-    for source in {str(job.args[0]): job.args[0] for job, _, _ in jobs}.values():
+    for source in {str(job.args[0]): job.args[0] for job, *_ in jobs}.values():
         _warm(source)
     while running:
         running = [(child, guess) for child, guess in running if not child.run(guess / _TURNS)]
@@ -106,7 +107,7 @@ def _over_turns(result, turns):
 def _warm(source):
     """Reads a job's local input, as a virtual machine may have dropped it from the page cache."""
     for pattern in source if isinstance(source, list) else [source]:
-        for path in glob.iglob(pattern) if isinstance(pattern, str) else ():
+        for path in filter(os.path.isfile, glob.iglob(pattern) if isinstance(pattern, str) else ()):
             with open(path, "rb", buffering=0) as file:
                 while file.read(2**20):
                     pass

@@ -32,13 +32,14 @@ def scale(bench):
 def planning(bench):
     """Planning alone, against a store that makes up its objects."""
     add = partial(bench.add, most_repeats=1)
-    for count in (10**6, 10**7):
-        add(f"{count} names", huge_plans.many_names, int(count * bench.scale), about=count / 50_000)
+    for count in (10**5, 10**6, 10**7):
+        add(f"{count} names", huge_plans.many_names, int(count * bench.scale), about=count / 70_000)
     for terabytes in (1, 10):
         size = int(terabytes * 10**12 * bench.scale)
         add(f"one object of {terabytes} TB", huge_plans.one_object, size, about=terabytes / 2)
     for label, row in bench.run().items():
         bench.say(label, f"{row['tasks']} tasks, the largest of {row['largest']} bytes")
+    bench.ratio(f"{10**5} names", f"{10**6} names")
 
 
 def rebalancing(bench):

@@ -9,11 +9,11 @@ import threading
 import time
 
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
-from beam_textstream.pipeline.expand import ExpandFn
 
 from beam_textstream import ReadFromTextStream
 from beam_textstream.options import Options
-from beam_textstream.output.lines import keyed_lines
+from beam_textstream.output.lines import KeyedLines
+from beam_textstream.pipeline.output import ExpandFn
 from beam_textstream.pipeline.read import ReadBlocksFn
 from beam_textstream.pipeline.tracker import StretchTracker
 from beam_textstream.pipeline.worker import Setup
@@ -63,11 +63,14 @@ def run(path, count, is_dynamic):
     scheduler, seen = _Scheduler(plan_tasks(path, options), is_dynamic), []
 
     def work():
-        reader, expander = ReadBlocksFn(Setup(options)), ExpandFn(options, keyed_lines)
+        reader, expander = (
+            ReadBlocksFn(Setup(options)),
+            ExpandFn(Setup(options), KeyedLines(options)),
+        )
         task, tracker = scheduler.next_work(None)
         while task:
-            for portion in reader.process(task, tracker):
-                for _, line in expander.process(portion):
+            for claimed in reader.process(task, tracker):
+                for _, line in expander.process(claimed):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.
                         time.sleep(_CALL_SECONDS * (20 if line.line_number > 0.9 * count else 1))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks import data, jobs
+from benchmarks import data, jobs, stages
 from tests.support import buckets, servers
 from tests.support.web import Proxy
 
@@ -47,7 +47,7 @@ def _small_objects(bench, bucket, name):
     bench.add(f"{name}, pattern", jobs.ours, bucket.url("all/*"), lines=10 * count, **how)
     bench.add(f"{name}, ReadFromText", jobs.beams, bucket.url("few/*"), **peer)
     bench.add(f"{name}, ReadFromText of one", jobs.beams, bucket.url("few/0.tx*"), **peer)
-    bench.add(f"{name}, GETs alone", jobs.gets_alone, urls, **how)
+    bench.add(f"{name}, GETs alone", stages.gets_alone, urls, **how)
     pairs = [("pattern", "ReadFromText"), ("GETs alone", "ReadFromText")]
     if name == "S3":
         bench.add("S3, paths", jobs.ours, urls, lines=10 * count, **how)
