@@ -46,8 +46,8 @@ class Epoch:
             return place._replace(work=work_after(used))
 
         with closing(self._order(place.listing).runs(place.work)) as runs:
-            for work_after, elements, failure in runs:
-                yield Run(functools.partial(place_after, work_after), elements, failure)
+            for run in runs:
+                yield Run(functools.partial(place_after, run.place_after), *run[1:])
 
     def save(self, place: _Place) -> dict[str, Any]:
         listing, work, generation = place

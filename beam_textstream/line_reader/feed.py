@@ -20,11 +20,14 @@ class Run(NamedTuple, Generic[Place]):
     Attributes:
         place_after: Where to resume once so many elements are used. It does no I/O, and stays true
             after later runs are drawn. It is asked about 0 only if there are no elements.
+        length: How many elements there are. It saves a copy of them, but may be set only if
+            iterating over them runs no Python code, where a signal could land.
     """
 
     place_after: Callable[[int], Place]
     elements: Iterable[Any] = ()
     failure: Failure | None = None
+    length: int | None = None
 
     @classmethod
     def to(cls, place: Place) -> "Run[Place]":

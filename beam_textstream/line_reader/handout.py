@@ -20,14 +20,14 @@ _AT_ONCE = 256
 class _Handful(NamedTuple):
     run: Run[Any]
     stop: int  # How many of the run's elements are used once these are.
-    elements: Iterator[Any]
+    turns: Iterator[Iterator[Any]]  # Their iterator, once for each that is left.
 
 
 class Handout(Generic[Place]):
     """`next` of this draws a handful from the feed and gives its first. `turns` gives the others.
 
     Attributes:
-        rest: The iterator of the current handful, once for each element that it has left.
+        rest: The turns of the current handful.
     """
 
     feed: Feed[Place]
@@ -51,8 +51,8 @@ class Handout(Generic[Place]):
         """Returns None if nothing has been asked of the feed yet."""
         if self._handful is None:
             return self._start
-        run, stop, elements = self._handful
-        place: Place = run.place_after(stop - length_hint(elements))
+        run, stop, turns = self._handful
+        place: Place = run.place_after(stop - length_hint(turns))
         return place
 
     def settled_place(self) -> Place:
@@ -75,9 +75,9 @@ class Handout(Generic[Place]):
             try:
                 self._handfuls = self._handfuls or _handfuls(self.feed.runs(self.settled_place()))
                 handful = next(self._handfuls, None)
-                if handful is not None and (count := length_hint(handful.elements)):
-                    first, rest = next(handful.elements), repeat(handful.elements, count - 1)
-                    self._handful, self.rest = handful, rest
+                if handful is not None and handful.stop:
+                    first = next(next(handful.turns))
+                    self._handful, self.rest = handful, handful.turns
                     return first
             except BaseException:
                 self.go_to(self.place())  # The next call tries the same place again.
@@ -94,8 +94,8 @@ def _handfuls(runs: Generator[Run[Any], None, None]) -> Generator[_Handful, None
     with closing(runs):
         for run in runs:
             elements, stop = iter(run.elements), 0
-            while some := list(islice(elements, _AT_ONCE)):
+            while run.length is None and (some := list(islice(elements, _AT_ONCE))):
                 stop += len(some)
-                yield _Handful(run, stop, iter(some))
+                yield _Handful(run, stop, repeat(iter(some), len(some)))
             if not stop:
-                yield _Handful(run, 0, iter(()))
+                yield _Handful(run, run.length or 0, repeat(elements, run.length or 0))

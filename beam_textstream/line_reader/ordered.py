@@ -55,8 +55,10 @@ class Ordered:
                     self._work_after, left, *entered[step.batch.start.number], step
                 )
                 for converted in in_order(step.batch, self._form, context):
-                    failure = Failure(converted.faults[0], step.batch) if converted.faults else None
-                    yield Run(partial(work_after, converted), converted.elements, failure)
+                    block, elements, faults = converted
+                    failure = Failure(faults[0], step.batch) if faults else None
+                    length = block.records if block and context.options.output == "text" else None
+                    yield Run(partial(work_after, converted), elements, failure, length)
                 yield Run(partial(work_after, None))  # Past records that were left out.
                 content = step.batch.content
                 is_too_long = isinstance(content, Fault) and content.kind == "too_long"

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,12 @@ class Shuffled:
             if self._recipe.options.output == "arrow":
                 yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, order))
             else:
-                yield Run(partial(work_after, first, 1), map(elements.__getitem__, order.data))
+                yield Run(
+                    partial(work_after, first, 1),
+                    _objects(elements, count, order),
+                    None,
+                    len(order),
+                )
         return Work((*self._open, *left), work.windows[1:])
 
     def _lanes(self, stretches: Stretches) -> Iterator[Lane]:
@@ -96,21 +102,31 @@ class Shuffled:
             lane.close()
         self._open = {lane.stretch: lane for lane in kept}
 
-    def _converted(self, steps: list[Step]) -> tuple[list[Failure], list[Any], int]:
+    def _converted(self, steps: list[Step]) -> tuple[list[Failure], Iterator[Any], int]:
         """Returns the failures, the elements, and how many records these stand for."""
         failures, elements, count = list[Failure](), list[Any](), 0
         for batch, _ in steps:
             block, some, faults = convert(batch, self._form, self._context)
             failures += (Failure(fault, batch) for fault in faults)
-            elements += some
+            elements.append(some)
             count += block.records if block else 0
-        return failures, elements, count
+        return failures, chain.from_iterable(elements), count
 
 
-def _arrow_rows(batches: list[Any], order: NDArray[np.int64]) -> Iterator[Any]:
+def _objects(elements: Iterator[Any], count: int, order: NDArray[np.int64]) -> Iterator[Any]:
+    """NumPy's tight loop lets the processor fetch many scattered objects at once."""
+    objects = np.fromiter(elements, object, count)
+    return chain.from_iterable(map(np.ndarray.tolist, map(objects.take, _parts(order, 512))))
+
+
+def _parts(order: NDArray[np.int64], size: int) -> list[NDArray[np.int64]]:
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def _arrow_rows(batches: Iterator[Any], order: NDArray[np.int64]) -> Iterator[Any]:
     import pyarrow as pa
 
     table = pa.Table.from_batches(batches).combine_chunks()
-    for start in range(0, len(order), _ARROW_ROWS):
-        (batch,) = table.take(order[start : start + _ARROW_ROWS]).to_batches()
+    for part in _parts(order, _ARROW_ROWS):
+        (batch,) = table.take(part).to_batches()
         yield batch

@@ -13,7 +13,6 @@ from beam_textstream.line_reader.work import even_share
 from beam_textstream.options import MIB
 
 
-
 class Piece(NamedTuple):
     """Some stored bytes of one file. If the file cannot be cut, it all goes with the first byte."""
 
@@ -91,8 +90,8 @@ class Chunks:
 
 
 def _chunk_bytes(total: int) -> int:
-    """Many chunks make shards even, but one under half a MiB costs more to open than to read."""
-    wanted = max(min(total // 512, MIB // 2), total // 8192, 4096)
+    """Many chunks make shards even, but opening one costs as much as reading a quarter MiB."""
+    wanted = max(min(total // 512, MIB), total // 8192, 4096)
     return min(1 << (wanted - 1).bit_length(), 8 * MIB)
 
 
