@@ -1,12 +1,9 @@
 """The shuffled order: fixed by its seed, well mixed, and held in bounded memory."""
 
-import gc
 import gzip
-import os
 import shutil
 import tracemalloc
 from collections import deque
-from itertools import islice
 
 import pytest
 
@@ -101,17 +98,17 @@ def test_resuming_reads_again_about_one_window(put, fetched):
 
 
 def test_memory_is_bounded_by_the_option(put):
-    path = put("f", numbered("f" * 500, 40_000))
-    reader = LineReader(path, output="text", shuffle=1, shuffle_bytes=2**20)
-    tracemalloc.start()
-    try:
-        for _ in range(4):
-            deque(islice(reader, 2000), maxlen=0)
-            gc.collect()
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 8 * 2**20 < os.path.getsize(path) / 2
+    path = put("f.gz", gzip.compress(numbered("f" * 1000, 40_000).encode(), compresslevel=1))
+
+    def peak(mib):
+        tracemalloc.start()
+        try:
+            deque(LineReader(path, shuffle=1, shuffle_bytes=mib * 2**20), maxlen=0)
+            return tracemalloc.get_traced_memory()[1] / 2**20
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1) < 6 < peak(8) < 30
 
 
 def test_remote_lanes_do_not_read_ahead(monkeypatch):
