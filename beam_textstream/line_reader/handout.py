@@ -36,6 +36,7 @@ class Handout(Generic[Place]):
     def __init__(self) -> None:
         self.rest: Iterator[Iterator[Any]] = iter(())
         self._handfuls: Generator[_Handful, None, None] | None = None
+        self._start: Place | None = None
         self.go_to(None)
 
     def turns(self) -> Iterator[Iterator[Any]]:
@@ -62,7 +63,7 @@ class Handout(Generic[Place]):
         return place
 
     def go_to(self, place: Place | None, is_closed: bool = False) -> None:
-        self._start: Place | None = place
+        self._start = place
         self._handful: _Handful | None = None
         self.is_closed = is_closed
         deque(self.rest, maxlen=0)

@@ -47,17 +47,13 @@ class Shuffled:
         """Gives the rest of the first window that is begun, or else a new one."""
         begun, left = work.windows[0] if work.windows else None, work.left
         queue = begun.stretches if begun else left
-        steps, drawn, unfinished = lanes.fill(
-            self._lanes(queue),
-            self._recipe.shuffle_bytes,
-            self._context.storage.threads,
-            self._is_slow,
-        )
+        room, threads = self._recipe.shuffle_bytes, self._context.storage.threads
+        steps, drawn, unfinished = lanes.fill(self._lanes(queue), room, threads, self._is_slow)
         self._keep_open(unfinished)
         stretches, undrawn = split(queue, drawn)
         left = left if begun else undrawn
         failures, elements, count = self._converted(steps)
-        del steps
+        del steps  # Their bytes need not be held while the window is given.
 
         size, given = len(failures) + count, begun.given if begun else 0
         if begun and (size != begun.size or undrawn):
@@ -76,16 +72,12 @@ class Shuffled:
         units, progress = stretches[0]
         start = progress and (progress.offset, progress.skip)  # Its line is not always known.
         order = permutation(count, self._recipe.shuffle, units.start, start)
-        if len(order := order[first - len(failures) :]):
-            if self._recipe.options.output == "arrow":
-                yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, order))
-            else:
-                yield Run(
-                    partial(work_after, first, 1),
-                    _objects(elements, count, order),
-                    None,
-                    len(order),
-                )
+        rest = order[first - len(failures) :]
+        if len(rest) and self._recipe.options.output == "arrow":
+            yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, rest))
+        elif len(rest):
+            objects = np.fromiter(elements, object, count)
+            yield Run(partial(work_after, first, 1), _taken(objects, rest), length=len(rest))
         return Work((*self._open, *left), work.windows[1:])
 
     def _lanes(self, stretches: Stretches) -> Iterator[Lane]:
@@ -113,9 +105,8 @@ class Shuffled:
         return failures, chain.from_iterable(elements), count
 
 
-def _objects(elements: Iterator[Any], count: int, order: NDArray[np.int64]) -> Iterator[Any]:
+def _taken(objects: NDArray[Any], order: NDArray[np.int64]) -> Iterator[Any]:
     """NumPy's tight loop lets the processor fetch many scattered objects at once."""
-    objects = np.fromiter(elements, object, count)
     return chain.from_iterable(map(np.ndarray.tolist, map(objects.take, _parts(order, 512))))
 
 
