@@ -8,7 +8,7 @@ RUNNER := apache_beam.runners.portability.fn_api_runner.FnApiRunner
 # The oldest Beam that is supported, with each other requirement at its lower bound.
 OLDEST := .venv-oldest
 
-.PHONY: demo test test-oldest test-integration test-long lint bench fuzz
+.PHONY: demo test test-oldest test-integration test-long lint bench bench-long fuzz
 
 demo: $(VENV)/.has-package
 	rm -rf build/demo
@@ -34,9 +34,12 @@ lint: $(VENV)/.has-test
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# For example: make bench ARGS="core stores --repeats 1"
+# The headline table and chart. For other groups: make bench ARGS="stores news --repeats 1"
 bench: $(VENV)/.has-test $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks --repeats 2 $(ARGS)
+
+bench-long: $(VENV)/.has-test $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks --all $(ARGS)
 
 # The limit is high because memory grows under atheris's instrumentation; without it, it does not.
 fuzz: $(VENV)/.has-test $(VENV)/.has-fuzz

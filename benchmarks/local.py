@@ -1,4 +1,4 @@
-"""Local files on one core: plain text, other formats, Arrow and LineReader."""
+"""Local files on one core: plain text, other formats and Arrow."""
 
 from benchmarks import data, jobs, stages
 
@@ -17,26 +17,26 @@ def core(bench):
     one_pass = {"output": "text", "split_compressed": False}
     bench.add("text, gzip", jobs.ours, gz, **one_pass, lines=lines, about=6)
     bench.add("arrow", jobs.ours, plain, output="arrow", lines=lines, about=1.4)
-
-    aside = {"lines": lines, "most_repeats": 1}
-    bench.add("arrow, no Beam", stages.arrow_alone, plain, about=0.6, **aside)
-    peers = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
-    for label, job in {**peers, "LineReader": jobs.line_reader}.items():
-        bench.add(label, job, plain, about=3, **aside)
-    bench.add("smart_open", jobs.smart_open_lines, [plain], about=1, **aside)
-    bench.add("empty pipeline", jobs.floor, 0)
-    bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10)
     bench.run()
 
     for label in ("text", "drop-in", "arrow", "floor"):
         bench.ratio(label, "ReadFromText")
-    bench.ratio("text", "floor")
     bench.ratio("keyed", "ReadFromTextWithFilename")
     bench.ratio("text, gzip", "ReadFromText, gzip")
-    for peer in peers:
-        bench.ratio("arrow, no Beam", peer)
-        bench.ratio("arrow", peer)
-    bench.ratio("LineReader", "smart_open")
+
+
+def peers(bench):
+    """Readers that have no Beam around them, and what our graph costs with nothing to read."""
+    plain, lines = data.text(megabytes=400 * bench.scale)
+    bench.add("arrow, no Beam", stages.arrow_alone, plain, about=0.6, lines=lines)
+    others = {"Polars": jobs.polars_lines, "Daft": jobs.daft_lines, "Dask": jobs.dask_lines}
+    for label, job in others.items():
+        bench.add(label, job, plain, about=3, lines=lines)
+    bench.add("empty pipeline", jobs.floor, 0)
+    bench.add("our graph on 1 kB", jobs.ours, data.small_files(1)[0], lines=10)
+    bench.run()
+    for label in others:
+        bench.ratio("arrow, no Beam", label)
 
 
 def formats(bench):

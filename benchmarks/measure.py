@@ -21,11 +21,11 @@ class _Job(NamedTuple):
 
 
 class Bench:
-    """One group of measurements, whose rows are printed and saved under its name."""
+    """One group of measurements, whose rows are printed, and whose ratios are saved too."""
 
     def __init__(self, name, repeats, scale):
         self.name, self.repeats, self.scale = name, repeats, scale
-        self._jobs, self._runs, self._rows = {}, {}, {}
+        self._jobs, self._runs, self._rows, self._ratios = {}, {}, {}, {}
         print(f"\n## {name}", flush=True)
 
     def add(self, label, work, /, *args, **kwargs):
@@ -47,7 +47,6 @@ class Bench:
             median = self._rows[label] = runs[len(runs) // 2]
             spread = f"{runs[0]['seconds']:.2f} to {runs[-1]['seconds']:.2f}, n={len(runs)}"
             print(f"{label:<44}{median['seconds']:8.2f} s ({spread}) {median['peak_mb']:.0f} MB")
-        (FOLDER / f"{self.name}.json").write_text(json.dumps(self._rows, indent=1))
         return self._rows
 
     def _round(self, jobs):
@@ -69,7 +68,10 @@ class Bench:
         rounds = zip(self._runs[label], self._runs[peer], strict=False)
         ratios = sorted(factor * theirs["seconds"] / ours["seconds"] for ours, theirs in rounds)
         spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}, n={len(ratios)}"
-        self.say(f"{label} / {peer}", f"{statistics.median(ratios):.2f}x ({spread})")
+        name = f"{label} / {peer}"
+        self._ratios[name] = statistics.median(ratios)
+        self.say(name, f"{self._ratios[name]:.2f}x ({spread})")
+        (FOLDER / f"{self.name}.json").write_text(json.dumps(self._ratios, indent=1))
 
     def say(self, what, figure):
         print(f"  {what}: {figure}", flush=True)
