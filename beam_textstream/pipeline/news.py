@@ -136,6 +136,6 @@ class LookFn(StageFn):
                 if room < 0 and batch.file.continuation is not None:
                     break
         self._failures = follower.failures
-        if (now_known := follower.known()) != known:
+        if (now_known := follower.reached.known()) != known:
             state.write(now_known)
         self._report()

@@ -1,14 +1,13 @@
 """Reads what is new on one thread, look after look."""
 
-import sys
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find.bookmark import bookmark_of
-from beam_textstream.find.files import File
 from beam_textstream.find.news import Known
 from beam_textstream.find.sources import Source
 from beam_textstream.plan.looking import look
@@ -21,6 +20,34 @@ from beam_textstream.read.reader import Reader
 RETRY_SECONDS = 60.0
 
 
+class Reached(NamedTuple):
+    """A moment in one look. It is cheap to take, and stays true while reading goes on.
+
+    Attributes:
+        due: The progress of each file before the look. A file that cannot be read has none.
+        done: That of the first `count_done` after it. Later moments add to this same list.
+        current: That of the next one, up to `batch`.
+    """
+
+    kept: Sequence[Known]
+    due: Sequence[Progress | None] = ()
+    done: Sequence[Progress | None] = ()
+    count_done: int = 0
+    current: Progress | None = None
+    batch: Batch | None = None
+
+    def before(self, offset: int) -> "Reached":
+        """Counts only the records of the last batch that start before an offset."""
+        return self._replace(batch=self.batch and self.batch.before(offset))
+
+    def known(self) -> list[Known]:
+        current, count = self.current, self.count_done
+        if current and self.batch:
+            current = current.after(self.batch)
+        files = (*self.done[:count], current, *self.due[count + 1 :])
+        return [*self.kept, *(each.known for each in files if each)]
+
+
 class Follower:
     """Yields batches, and can say after any of them what has been read.
 
@@ -30,6 +57,7 @@ class Follower:
     Attributes:
         base: The number of the bookmark's commit that `known` goes on from.
         failures: When each file that could not be read was last tried.
+        reached: What has been read, up to the end of the last batch given.
     """
 
     def __init__(
@@ -46,17 +74,7 @@ class Follower:
         self._bookmark = bookmark_of(context.options)
         if known is None and self._bookmark is not None:
             self.base, known = self._bookmark.load(context.options)
-        self._kept = known or []
-        self._progress: dict[int, Progress] = {}
-        self._current: Batch | None = None
-
-    def known(self, before: int = sys.maxsize) -> list[Known]:
-        """Returns the state, counting the last batch given only as far as an offset."""
-        progress, batch = dict(self._progress), self._current
-        if batch is not None and batch.start.number in progress and batch.start.offset < before:
-            number = batch.start.number
-            progress[number] = progress[number].after(batch.before(before))
-        return self._kept + [each.known for each in progress.values()]
+        self.reached = Reached(known or ())
 
     def batches(self) -> Generator[Batch, None, None]:
         """Looks once, or as `follow` and `follow_for` say, and then proposes to the bookmark."""
@@ -70,35 +88,30 @@ class Follower:
                 break
             time.sleep(max(0.0, min(began + options.follow, deadline) - time.monotonic()))
         if bookmark and run:
-            bookmark.propose(run._replace(base=self.base, files=self.known()))
+            bookmark.propose(run._replace(base=self.base, files=self.reached.known()))
 
     def look(self) -> Generator[Batch, None, None]:
-        known, now = self.known(), time.monotonic()
-        files, kept = look(self._sources, known, self._context)
+        context, now = self._context, time.monotonic()
+        files, kept = look(self._sources, self.reached.known(), context)
         self.failures = {path: at for path, at in self.failures.items() if now - at < RETRY_SECONDS}
-        resting = [file for file in files if file.stat.path in self.failures]
+        resting = (file.continuation for file in files if file.stat.path in self.failures)
+        kept += (each.known for each in resting if each)
         files = [file for file in files if file.stat.path not in self.failures]
-        self._kept, self._current = kept + [each.known for _, each in _begun(resting)], None
-        self._progress = dict(_begun(files))
 
-        reader, finished = Reader(map(FileRange, files), self._context), 0
+        due = [Progress.of(file.continuation) if file.continuation else None for file in files]
+        done: list[Progress | None] = []
+        reader = Reader(map(FileRange, files), context)
         with closing(reader.batches()) as batches:
-            for batch in batches:
-                finished = self._finish(finished, batch.start.number, reader)
-                self._current = batch
-                if self._is_news(batch) and (new := unseen(batch, self._context.counters)):
-                    yield new
-                self._current = None
-                if progress := self._progress.get(batch.start.number):
-                    self._progress[batch.start.number] = progress.after(batch)
-        self._finish(finished, len(files), reader)
-
-    def _finish(self, first: int, stop: int, reader: Reader) -> int:
-        for number in range(first, stop):
-            if progress := self._progress.get(number):
-                self._progress[number] = progress.finished(number in reader.held_back)
-                self._context.counters.add("files")
-        return stop
+            batch = next(batches, None)
+            for number, progress in enumerate(due):
+                while batch is not None and batch.start.number == number:
+                    self.reached = Reached(kept, due, done, number, progress, batch)
+                    if self._is_news(batch) and (new := unseen(batch, context.counters)):
+                        yield new
+                    progress, batch = progress and progress.after(batch), next(batches, None)
+                done.append(progress and progress.finished(number in reader.held_back))
+                context.counters.add("files", progress is not None)
+        self.reached = Reached(kept, due, done, len(done))
 
     def _is_news(self, batch: Batch) -> bool:
         """A follower expects files to come, go and be rotated: the next look sorts that out."""
@@ -109,9 +122,3 @@ class Follower:
             return False
         self.failures[batch.file.stat.path] = time.monotonic()
         return True
-
-
-def _begun(files: Sequence[File]) -> Iterator[tuple[int, Progress]]:
-    for number, file in enumerate(files):
-        if file.continuation is not None:
-            yield number, Progress.of(file.continuation)
