@@ -94,6 +94,11 @@ class Cursor:
             self._restart(position, b"")
             self._fault = None
 
+    def skip_to(self, position: int) -> None:
+        """Moves forward by reading, for where `seek` cannot be used. It stops at the end."""
+        while position > self.position and self.read(position - self.position):
+            pass
+
     def read_at(self, start: int, stop: int) -> bytes:
         """Reads elsewhere in the file, without moving."""
         return self._read_at(start, stop)

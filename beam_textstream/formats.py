@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -180,6 +182,21 @@ def format_from_config(config: str | Mapping[str, Any]) -> Format:
         if "" in arguments["schema"] or len(arguments["schema"]) < len(pairs):
             raise ValueError("schema must give each name once, with a type: 'id:int,day:date?'")
     return kind(**arguments)
+
+
+@functools.lru_cache(maxsize=64)
+def columns_named(names: tuple[str, ...], columns: tuple[str, ...]) -> list[list[int]]:
+    """Returns, for each name, the columns that go by it. Exact matches hide the others."""
+    exact: dict[str, list[int]] = {name: [] for name in names}
+    near = defaultdict[str, list[int]](list)
+    for index, column in enumerate(columns):
+        (exact[column] if column in exact else near[_fold(column)]).append(index)
+    return [exact[name] or near.get(_fold(name), []) for name in names]
+
+
+def _fold(name: str) -> str:
+    """Returns what is left of a name when the differences that do not count are gone."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def _check_mark(name: str, mark: object) -> None:

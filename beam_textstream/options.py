@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypedDict, cast, get_args
 
 from beam_textstream.compression import detect
 from beam_textstream.formats import Csv, Format
@@ -253,8 +253,8 @@ class Options:
 
 
 _CHOICES: dict[str, tuple[object, ...]] = {
-    "output": ("keyed", "text", "rows", "dicts", "arrow"),
-    "errors": ("strict", "replace", "ignore", "backslashreplace"),
+    "output": get_args(Output),
+    "errors": get_args(Errors),
     "compression": ("auto", None, *detect.CODECS),
     "split_compressed": ("auto", True, False),
 }

@@ -3,11 +3,11 @@
 import argparse
 import json
 import re
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.formats import format_from_config
-from beam_textstream.options import ReadOptions
+from beam_textstream.options import Errors, ReadOptions
 
 _FORMAT_SETTINGS = (
     *("schema", "header", "null_values", "decimal", "thousands", "date_format"),
@@ -111,7 +111,7 @@ def _shared_flags() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("text").add_argument
     add("--encoding", type=_or_none, help="default utf-8; `none` for raw bytes")
-    add("--errors", choices=("strict", "replace", "ignore", "backslashreplace"))
+    add("--errors", choices=get_args(Errors))
     add("--delimiter", type=_unescaped, help=r"what ends a line; escapes such as \n work")
     add("--universal-newlines", action="store_true", help="LF, CRLF and CR all end a line")
     add("--record-start", metavar="REGEX", help="what the first line of a record starts with")

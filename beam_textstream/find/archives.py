@@ -13,8 +13,8 @@ from beam_textstream.compression.codec import START
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find import directories, patterns
-from beam_textstream.find.directories import Entry
+from beam_textstream.find import archive_formats, patterns
+from beam_textstream.find.archive_formats import Listed
 from beam_textstream.options import MIB
 from beam_textstream.storage import members, urls
 from beam_textstream.storage.readahead import open_range
@@ -26,34 +26,36 @@ _LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$)")
 _ROOT = re.compile(r"(?:\.?/)*")
 
 
-def files_in(stat: Stat, context: Context) -> Iterator[Entry]:
+def files_in(stat: Stat, context: Context) -> Iterator[Listed]:
     """Yields the chosen members of an archive, or else the file itself. Faults come as entries."""
     try:
         with open_range(context.storage, stat) as source:
             is_compressed, content = _decoded(source, stat)
-            kind = directories.kind_of(content, urls.name_in(stat.path))
+            kind = archive_formats.kind_of(content, urls.name_in(stat.path))
         if kind is None:
-            yield Entry(stat)
+            yield Listed(stat)
         elif is_compressed or not stat.seekable:
             whole = Member(stat, "", 0, stat.size)
-            yield Entry(stat._replace(seekable=False, data=None, sample=None, member=whole))
+            yield Listed(stat._replace(seekable=False, data=None, sample=None, member=whole))
         else:
-            listing = directories.of_zip if kind == "zip" else directories.of_tar
+            listing = archive_formats.of_zip if kind == "zip" else archive_formats.of_tar
             yield from _chosen(listing(stat, context.storage), stat, context)
     except Fault as fault:
-        yield Entry(stat, fault)
+        yield Listed(stat, fault)
 
 
-def in_one_pass(stat: Stat, source: Cursor, context: Context) -> Iterator[tuple[Entry, Cursor]]:
+def in_one_pass(stat: Stat, source: Cursor, context: Context) -> Iterator[tuple[Listed, Cursor]]:
     """Yields the chosen members of a whole archive, each with bytes that last until the next."""
     content = _decoded(source, stat)[1]
-    if directories.kind_of(content, urls.name_in(stat.path)) == "zip":
+    if archive_formats.kind_of(content, urls.name_in(stat.path)) == "zip":
         data = _whole_zip(content)
         content = Cursor.over(iter([data]))
         content.fill(len(data))  # So that it can go anywhere.
-        entries = directories.of_zip(Stat(stat.path, len(data), None, data=data), context.storage)
+        entries = archive_formats.of_zip(
+            Stat(stat.path, len(data), None, data=data), context.storage
+        )
     else:
-        entries = directories.along_tar(stat, content)
+        entries = archive_formats.along_tar(stat, content)
     for entry in _chosen(entries, stat, context):
         member = entry.member._replace(container=stat)
         streamed = entry.stat._replace(seekable=False, member=member)
@@ -80,7 +82,7 @@ def _whole_zip(content: Cursor) -> bytes:
     return data
 
 
-def _chosen(entries: Iterator[Entry], archive: Stat, context: Context) -> Iterator[Entry]:
+def _chosen(entries: Iterator[Listed], archive: Stat, context: Context) -> Iterator[Listed]:
     """Yields the members that the options ask for, each with a path of its own."""
     options, glob = context.options, str(context.options.members)
     excludes = patterns.exclusion(options.exclude or (), "")

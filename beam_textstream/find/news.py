@@ -42,6 +42,11 @@ class Known(NamedTuple):
     overrides: str = ""
     lost: float | None = None
 
+    @property
+    def stamp(self) -> tuple[int, str | None, int | None]:
+        """What tells one version of a file from another, with no request."""
+        return self.size, self.version, self.sample
+
 
 class Continuation(NamedTuple):
     """How a file goes on from what was read of it."""
@@ -126,17 +131,21 @@ def _same_versions(
     by_version: defaultdict[object, dict[str, Known]] = defaultdict(dict)
     left = []
     for each in known:
-        if each.version is None or by_version[each[1:4]].setdefault(each.path, each) is not each:
+        if each.version is None or by_version[each.stamp].setdefault(each.path, each) is not each:
             left.append(each)
     same = {}
     for stat in files:
-        if entries := by_version.get((stat.size, stat.version, stat.sample)):
+        if entries := by_version.get(_stamp(stat)):
             same[stat.path] = entries.pop(redact_signature(stat.path), None)
     for stat in files:  # Renamed.
-        if entries := by_version.get((stat.size, stat.version, stat.sample)):
+        if entries := by_version.get(_stamp(stat)):
             same[stat.path] = same[stat.path] or entries.popitem()[1]
     left += (each for entries in by_version.values() for each in entries.values())
     return {path: each for path, each in same.items() if each is not None}, left
+
+
+def _stamp(stat: Stat) -> tuple[int, str | None, int | None]:
+    return stat.size, stat.version, stat.sample
 
 
 def _is_due(known: Known, settled_before: float) -> bool:
@@ -194,7 +203,7 @@ def _continuation(
     path, size, version, sample = redact_signature(stat.path), stat.size, stat.version, stat.sample
     changed = now if stat.modified is None else min(stat.modified, now)
     known = before or Known(path, size, version, sample, changed)
-    if known[1:4] != (size, version, sample):
+    if known.stamp != _stamp(stat):
         known = known._replace(size=size, version=version, sample=sample, changed=changed)
     known = known._replace(path=path, status="pending", lost=None)
     return Continuation(known, tail, is_growing=now < known.changed + settle)

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from beam_textstream.redaction import redact
+from beam_textstream.storage.urls import folder_of
 
 MOST_ALTERNATIVES = 10_000
 DEEPEST_BRACES = 100
@@ -97,7 +98,7 @@ def folder_pattern(name: str) -> Pattern:
 def glob_pattern(name: str) -> Pattern:
     """`*`, `?` and `[..]` stay inside one folder; `**` is any number of folders."""
     prefix = fixed_prefix(name)
-    root = prefix[: prefix.rfind("/") + 1]
+    root = folder_of(prefix)
     steps = name[len(root) :].split("/")
     files = re.escape(root) + _glob(steps)
     leading = steps[: steps.index("**")] if "**" in steps else steps[:-1]

@@ -36,6 +36,16 @@ class Dialect(NamedTuple):
     def takes_any_newline(self) -> bool:
         return self.universal_newlines or self.quotechar is not None
 
+    @property
+    def csv_marks(self) -> dict[str, Any]:
+        """The marks, as the arguments of `csv.reader`."""
+        escapechar = self.escapechar
+        return {
+            "delimiter": self.separator,
+            "quotechar": self.quotechar,
+            "escapechar": escapechar and self.encode(escapechar).decode(self.encoding or "latin-1"),
+        }
+
     def encode(self, mark: str | bytes) -> bytes:
         """Returns a delimiter or special character as the file spells it."""
         return _encode(mark, self.encoding or "utf-8")

@@ -50,15 +50,15 @@ class ArrowLines:
             _lookup(zeros, batch.file.key),
             text_column(block, options.keep_ends, options.errors),
             _lookup(zeros, batch.file.path),
-            int_column(block.offset_array() if has_offsets(batch, options) else None, count),
-            int_column(block.line_array() if options.line_numbers else None, count),
+            _int_column(block.offset_array() if has_offsets(batch, options) else None, count),
+            _int_column(block.line_array() if options.line_numbers else None, count),
             _metadata_column(portable_metadata(batch.metadata), count),
         ]
         schema = arrow_schema(options.encoding)
         return Converted(block, [pa.RecordBatch.from_arrays(columns, schema=schema)])
 
 
-def int_column(numbers: Indexes | None, count: int) -> pa.Array:
+def _int_column(numbers: Indexes | None, count: int) -> pa.Array:
     return pa.nulls(count, pa.int64()) if numbers is None else _array(pa.int64(), numbers)
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from beam_textstream.formats import Csv
+from beam_textstream.formats import Csv, columns_named
 from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.dialect import Dialect
@@ -23,8 +23,6 @@ from beam_textstream.output.values import (
     indexes_of,
     shown,
 )
-from beam_textstream.plan.columns import candidates
-from beam_textstream.plan.header import csv_marks
 from beam_textstream.read.batch import Batch
 from beam_textstream.schema import class_of
 
@@ -39,7 +37,7 @@ def read_table(block: Block, batch: Batch, options: Options) -> Table:
     format_, names = options.format, batch.layout.columns or ()
     assert isinstance(format_, Csv)
     fields = format_.fields if format_.schema else _text_fields(names, format_)
-    found = candidates(tuple(each.name for each in fields), names)
+    found = columns_named(tuple(each.name for each in fields), names)
     splitter = _Splitter(block.dialect, len(names), [each[0] for each in found if each])
     indexes, texts = splitter.split(text_column(block, True, options.errors))
 
@@ -84,7 +82,7 @@ class _Splitter:
 
     def __init__(self, dialect: Dialect, width: int, wanted: list[int]) -> None:
         self.reasons: Reasons = {}
-        self._marks = csv_marks(dialect)
+        self._marks = dialect.csv_marks
         self._names = list(map(str, range(max(width, 1))))
         self._types = dict.fromkeys(map(str, wanted or [0]), pa.string())
 
@@ -107,9 +105,9 @@ class _Splitter:
             is_kept = pc.invert(is_left_out)
             records, indexes = records.filter(is_kept), np.array(indexes_of(is_kept), np.intp)
         rows = self._rows(records, indexes)
-        return indexes[
-            ~np.isin(indexes, list(self.reasons))
-        ] if self.reasons else indexes, rows.combine_chunks()
+        if self.reasons:
+            indexes = indexes[~np.isin(indexes, list(self.reasons))]
+        return indexes, rows.combine_chunks()
 
     def _rows(self, records: pa.Array, indexes: Indexes) -> pa.Table:
         """Halves the records until Arrow sees as many as there are, as positions rest on that."""

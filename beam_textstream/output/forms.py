@@ -22,10 +22,7 @@ def with_schema(options: Options, sources: Sequence[Source] | None) -> Options:
         )
     from beam_textstream.output.inference import infer
 
-    # The schema must not depend on which records happen to be new.
-    untyped = dataclasses.replace(
-        options, output="dicts", bookmark=None, follow=None, follow_for=None
-    )
+    untyped = dataclasses.replace(options, output="dicts")
     return dataclasses.replace(options, format=infer(sources, untyped, form_for(untyped)))
 
 

@@ -15,13 +15,12 @@ from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find.files import File, find
 from beam_textstream.find.sources import Source
-from beam_textstream.formats import Csv, Format
+from beam_textstream.formats import Csv, Format, columns_named
 from beam_textstream.limits import MAX_COLUMNS, MAX_SCHEMA_DEPTH
 from beam_textstream.options import MIB, Options
 from beam_textstream.output.failures import error_of
 from beam_textstream.output.form import Form, convert
 from beam_textstream.output.values import from_text
-from beam_textstream.plan.columns import candidates
 from beam_textstream.plan.layout import layout_of
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.reader import Reader
@@ -93,7 +92,7 @@ def _csv_fields(records: Iterable[dict[str, Any]], format_: Csv) -> list[pa.Fiel
         known = tuple(columns)
         earlier = {
             found[0]: name
-            for name, found in zip(known, candidates(known, names), strict=True)
+            for name, found in zip(known, columns_named(known, names), strict=True)
             if found
         }
         for index, texts in enumerate(zip(*map(dict.values, rows), strict=True)):

@@ -1,10 +1,8 @@
 """Finds a CSV file's separator and header, and which of its columns a schema wants."""
 
 import csv
-import functools
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.formats import Csv
+from beam_textstream.formats import Csv, columns_named
 from beam_textstream.framing import encodings
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Cutter, Mark
@@ -20,7 +18,7 @@ from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.plausibility import SEPARATOR_LINE, SEPARATORS
 from beam_textstream.limits import MAX_COLUMNS
 from beam_textstream.options import Options
-from beam_textstream.plan.header import MAX_HEADER_BYTES, check_quotes, csv_marks
+from beam_textstream.plan.header import MAX_HEADER_BYTES, check_quotes
 
 SEARCHED_RECORDS = 100
 _SAMPLE_BYTES = (16 * 1024, 128 * 1024, MAX_HEADER_BYTES)
@@ -53,21 +51,6 @@ class _Record(NamedTuple):
     @property
     def after(self) -> Mark:
         return Mark(self.alone.end, self.alone.next_line)
-
-
-def fold(name: str) -> str:
-    """Returns what is left of a name when the differences that do not count are gone."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
-
-
-@functools.lru_cache(maxsize=64)
-def candidates(names: tuple[str, ...], columns: tuple[str, ...]) -> list[list[int]]:
-    """Returns, for each name, the columns that go by it. Exact matches hide the others."""
-    exact: dict[str, list[int]] = {name: [] for name in names}
-    near = defaultdict[str, list[int]](list)
-    for index, column in enumerate(columns):
-        (exact[column] if column in exact else near[fold(column)]).append(index)
-    return [exact[name] or near.get(fold(name), []) for name in names]
 
 
 def find_header(
@@ -125,7 +108,7 @@ def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
 def _dialects(sample: bytes, dialect: Dialect, options: Options) -> list[Dialect]:
     if options.separator is not None:
         return [dialect]
-    text, marks = sample.decode(str(dialect.encoding), "replace"), csv_marks(dialect)
+    text, marks = sample.decode(str(dialect.encoding), "replace"), dialect.csv_marks
     stated = SEPARATOR_LINE.match(text)
     return [
         dialect._replace(separator=each)
@@ -152,13 +135,13 @@ def _cells(record: bytes, dialect: Dialect) -> list[str]:
     if SEPARATOR_LINE.match(f"{line}\n"):
         return []
     try:
-        return list(map(str.strip, next(csv.reader([line], **csv_marks(dialect)))))
+        return list(map(str.strip, next(csv.reader([line], **dialect.csv_marks))))
     except csv.Error:  # A field that is too long to be a name.
         return [line]
 
 
 def _found(record: _Record, format_: Csv) -> list[list[int]]:
-    return candidates(tuple(each.name for each in format_.fields), tuple(record.cells))
+    return columns_named(tuple(each.name for each in format_.fields), tuple(record.cells))
 
 
 def _names_all(record: _Record, format_: Csv) -> bool:
@@ -245,7 +228,7 @@ def _names(record: _Record, options: Options) -> tuple[str, ...]:
         reason = encodings.explain(error, str(block.dialect.encoding))
         raise block.fault(0, "schema", f"the header cannot be read, as {reason}") from None
     names = tuple(each.name for each in format_.fields) if format_.schema else columns
-    for name, found in zip(names, candidates(names, columns), strict=True):
+    for name, found in zip(names, columns_named(names, columns), strict=True):
         if len(found) > 1:
             reason = f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}"
             raise block.fault(0, "schema", f"{reason}; rename one")

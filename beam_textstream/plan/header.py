@@ -49,17 +49,6 @@ def read_header(text: Cursor, dialect: Dialect, first: Mark, options: Options) -
     return body, joiner.join(kept) if options.keep_header else None
 
 
-def csv_marks(dialect: Dialect) -> dict[str, Any]:
-    """Returns a dialect's marks as the arguments of `csv.reader`."""
-    escapechar = dialect.escapechar
-    return {
-        "delimiter": dialect.separator,
-        "quotechar": dialect.quotechar,
-        "escapechar": escapechar
-        and dialect.encode(escapechar).decode(dialect.encoding or "latin-1"),
-    }
-
-
 def check_quotes(block: Block) -> None:
     """A stray quote in a title runs on to the next one, and would take rows away with it."""
     dialect = block.dialect
@@ -72,7 +61,7 @@ def check_quotes(block: Block) -> None:
         record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
         record_lines = io.StringIO(record + "\n\n", newline="")
         try:
-            next(csv.reader(record_lines, strict=True, **csv_marks(dialect)))
+            next(csv.reader(record_lines, strict=True, **dialect.csv_marks))
         except csv.Error:
             reason = (
                 "a quote that opens in this header line is not properly closed, so rows would be "

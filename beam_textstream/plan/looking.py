@@ -18,7 +18,6 @@ from beam_textstream.find import selection
 from beam_textstream.find.files import File, find
 from beam_textstream.find.news import SAMPLE_BYTES, Candidates, Continuation, Known, digest, news
 from beam_textstream.find.sources import Source
-from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.plan.layout import open_text
 from beam_textstream.redaction import redact
 from beam_textstream.storage.pool import map_ahead
@@ -116,8 +115,7 @@ def _held(file: File, candidates: Candidates, context: Context) -> dict[Known, b
                     context.storage.read(file.stat, start, known.end) if known.tail_bytes else b""
                 )
             else:
-                while text.position < start and text.read(min(start - text.position, BLOCK_BYTES)):
-                    pass
+                text.skip_to(start)
                 tail = text.peek(known.tail_bytes)
             if digest(tail) == known.tail or not known.end:
                 held[known] = tail
@@ -139,20 +137,24 @@ def _in_rotation(
     now: float,
     context: Context,
 ) -> set[str]:
-    versions = {(each.path, each.size, each.version) for each in known}
+    versions = set(map(_version, known))
     put_off = set()
     seconds = min(ROTATION_SECONDS, context.options.settle)
     for path, file in files.items():
-        if _age(file, now) < seconds and file.stat[:3] not in versions:
+        if _age(file, now) < seconds and _version(file.stat) not in versions:
             for added in _ADDED_TO_NAME.finditer(path):
                 log = files.get(path[: added.start()])
                 if log is not None and _is_copy(file, log, context):
                     put_off |= {path, log.stat.path}
     # Only where files can be appended to can they be renamed in one step.
     can_move = any(file.stat.sample is not None for file in files.values())
-    if versions and can_move and versions != {file.stat[:3] for file in files.values()}:
+    if versions and can_move and versions != {_version(file.stat) for file in files.values()}:
         put_off.update(_moved(files, _listing(sources, context), context))
     return put_off
+
+
+def _version(file: Known | Stat) -> tuple[str, int, str | None]:
+    return file.path, file.size, file.version
 
 
 def _is_copy(file: File, log: File, context: Context) -> bool:

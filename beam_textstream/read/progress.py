@@ -62,7 +62,7 @@ def combined(finished: Iterable[Progress]) -> list[Known]:
     known = []
     by_file = defaultdict(list)
     for each in finished:
-        by_file[each.known[:4]].append(each)
+        by_file[each.known.path, each.known.stamp].append(each)
     for readers in by_file.values():
         reached = []
         for each in sorted(readers, key=lambda each: each.began):

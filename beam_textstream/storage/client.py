@@ -270,7 +270,7 @@ def _as_bytes(store: Store, stat: Stat, start: int, stop: int) -> Iterator[bytes
 
 def _cut_out(chunks: Iterator[bytes], start: int, stop: int) -> bytes:
     source = Cursor.over(chunks)
-    members.skip_to(source, start)
+    source.skip_to(start)
     return source.take(stop - start)
 
 

@@ -80,12 +80,6 @@ def stream(stat: Stat, member: Member, source: Cursor) -> Iterator[bytes]:
             yield data
 
 
-def skip_to(source: Cursor, position: int) -> None:
-    """Moves a cursor that can only go forward, as far as it goes."""
-    while position > source.position and source.read(position - source.position):
-        pass
-
-
 def truncated() -> Truncated:
     return Truncated("the archive is truncated, and reading stopped here; copy or write it again")
 

@@ -29,7 +29,7 @@ _METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _TAR_NAME = re.compile(r"\.(?:tar(?:\.\w+)?|t[gbx]z2?)$", re.IGNORECASE)
 
 
-class Entry(NamedTuple):
+class Listed(NamedTuple):
     """A member, or an archive that stands for its members."""
 
     stat: Stat
@@ -55,7 +55,7 @@ def kind_of(content: Cursor, name: str) -> Literal["zip", "tar"] | None:
     return "tar" if _TAR_NAME.search(name) else None
 
 
-def of_zip(archive: Stat, storage: Storage) -> Iterator[Entry]:
+def of_zip(archive: Stat, storage: Storage) -> Iterator[Listed]:
     """Takes one request for the end of the file, and one more if the directory starts before it."""
     read_at, size = partial(storage.read, archive), archive.size
     source = Cursor(
@@ -75,7 +75,7 @@ def of_zip(archive: Stat, storage: Storage) -> Iterator[Entry]:
     return map(partial(_zip_entry, archive), infos, stops)
 
 
-def of_tar(archive: Stat, storage: Storage) -> Iterator[Entry]:
+def of_tar(archive: Stat, storage: Storage) -> Iterator[Listed]:
     """Takes ever more in a request while members are small, and steps over the large ones."""
     read_at = partial(storage.read, archive)
     stop = demand = 0
@@ -93,7 +93,7 @@ def of_tar(archive: Stat, storage: Storage) -> Iterator[Entry]:
         yield entry
 
 
-def along_tar(archive: Stat, content: Cursor) -> Iterator[Entry]:
+def along_tar(archive: Stat, content: Cursor) -> Iterator[Listed]:
     """Yields each member when `content`, which can only go forward, stands at its first byte."""
     return _tar_entries(archive, _ForwardFile(content))
 
@@ -108,7 +108,7 @@ def _check_end_record(file: zipfile.ZipFile, tail: bytes, read_at: members.ReadA
         raise zipfile.BadZipFile("it ends with another archive's directory")
 
 
-def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> Entry:
+def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> Listed:
     name, method = info.orig_filename, info.compress_type
     if not info.flag_bits & _UTF8_NAME:  # The bytes are taken as those of any local name are.
         name = name.encode("cp437").decode("utf-8", "surrogateescape")
@@ -129,10 +129,10 @@ def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> Entry:
         what = _METHODS.get(method, f"method {method}")
         fault = Fault("corrupt", f"this member is compressed with {what}; zip it with Deflate")
     is_folder = name.endswith("/")
-    return Entry(stat, fault, not (is_folder or modes.S_ISLNK(info.external_attr >> 16)))
+    return Listed(stat, fault, not (is_folder or modes.S_ISLNK(info.external_attr >> 16)))
 
 
-def _tar_entries(archive: Stat, file: Any) -> Iterator[Entry]:
+def _tar_entries(archive: Stat, file: Any) -> Iterator[Listed]:
     try:
         # It reads on past an end, as tars may be joined, and a codec's checksum comes last of all.
         tar = _Tar(fileobj=file, ignore_zeros=True, encoding="utf-8")
@@ -149,7 +149,7 @@ def _tar_entries(archive: Stat, file: Any) -> Iterator[Entry]:
                 modified=info.mtime,
                 member=Member(archive, info.name, start, start + stored, regions=regions),
             )
-            yield Entry(stat, is_file=info.isfile())
+            yield Listed(stat, is_file=info.isfile())
     except (tarfile.TarError, ValueError) as error:
         raise _damaged("tar", error) from None
 
@@ -200,7 +200,7 @@ class _File:
 
 class _ForwardFile(_File):
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        members.skip_to(self._source, offset)
+        self._source.skip_to(offset)
         return self.tell()
 
 
