@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -142,6 +143,8 @@ class Options:
         for name in ("request_timeout", "follow", "follow_for"):
             if (seconds := getattr(self, name)) is not None and not seconds > 0:
                 raise ValueError(f"{name} must be above 0, not {seconds!r}")
+        if self.follow == math.inf:
+            raise ValueError("follow is the seconds between two looks; it goes on for ever anyway")
         if not self.settle >= 0:
             raise ValueError(f"settle must be at least 0, not {self.settle!r}")
         self._normalize()

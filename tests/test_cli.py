@@ -123,6 +123,13 @@ def test_typed_rows(put, call):
     assert "--decimal" in call("cat", path, *flags)[2]
 
 
+def test_infinity_is_printed_as_json(put, call):
+    flags = ["--format=csv", "--schema=f:float,s:str"]
+    out = call("cat", put("f", "f,s\n-inf,Infinity\n"), *flags)[1]
+    assert out == '{"f": -1e999, "s": "Infinity"}\n'
+    assert "cannot be held" in call("cat", put("g", '{"a": 1e400}'), "--format=jsonl")[2]
+
+
 def test_a_bookmark_moves_only_when_it_is_committed(put, tmp_path, call):
     path, folder = put("f", "a\n"), tmp_path / "state"
     assert call("commit", folder)[0] == 1

@@ -63,3 +63,17 @@ def test_yaml_reads_the_paths_in_rows(put, tmp_path):
     spec = json.dumps({"pipeline": pipeline, "providers": providers})
     yaml_main.run([f"--yaml_pipeline={spec}", RUNNER])
     assert list(map(json.loads, lines_of(tmp_path, "out*"))) == [{"key": "k", "text": "a"}]
+
+
+def test_yaml_failures_go_whole_into_a_json_sink(put, tmp_path):
+    config = {"path": put("f", b"caf\xe9\n"), "error_handling": {"output": "bad"}}
+    transforms = [
+        {"type": "Read", "config": config},
+        {"type": "WriteToJson", "input": "Read.bad", "config": {"path": f"{tmp_path}/out"}},
+    ]
+    ours = {"Read": "beam_textstream.yaml_provider.read_from_text_stream"}
+    providers = [{"type": "python", "config": {}, "transforms": ours}]
+    spec = json.dumps({"pipeline": {"transforms": transforms}, "providers": providers})
+    yaml_main.run([f"--yaml_pipeline={spec}", RUNNER])
+    (failure,) = map(json.loads, lines_of(tmp_path, "out*"))
+    assert (failure["kind"], failure["line_number"], failure["data"]) == ("decode", 1, "Y2Fm6Q==")

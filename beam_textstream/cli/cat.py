@@ -4,6 +4,7 @@ import base64
 import datetime
 import json
 import os
+import re
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, BinaryIO
@@ -20,6 +21,8 @@ from beam_textstream.output.lines import Lines, Texts
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.following import Follower
 from beam_textstream.read.reader import Reader
+
+_INFINITY = re.compile(r'("(?:[^"\\]|\\.)*+")|Infinity')
 
 
 def cat(
@@ -67,7 +70,9 @@ def _numbered(lines: Iterable[Any], prefix: str, options: Options) -> bytes:
 
 def _json_lines(records: Iterable[Any]) -> bytes:
     encode = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
-    return "".join(encode(record) + "\n" for record in records).encode()
+    text = "".join(encode(record) + "\n" for record in records)
+    # JSON has no word for infinity, but its readers take a number too big for a float as that.
+    return (_INFINITY.sub(lambda m: m[1] or "1e999", text) if "Infinity" in text else text).encode()
 
 
 def _as_text(value: Any) -> str:

@@ -83,6 +83,8 @@ def _is_too_deep(text: str) -> bool:
 def _explain(error: msgspec.DecodeError, text: str) -> str:
     what, _, path = str(error).partition(" - at `$")
     what = what.replace("`", "'")
+    if path == "[...]`":  # With no schema, only a number can be out of range.
+        return f"a value cannot be held ({what}); mend it, or read the file as text"
     if path:
         value = _value_at(path[:-1], text)
         column = path[:-1].removeprefix(".")
