@@ -1,7 +1,9 @@
 """What every stage of reading needs at hand."""
 
 import copy
+import dataclasses
 import threading
+from typing import Any
 
 from beam_textstream.counters import Counters
 from beam_textstream.options import Options
@@ -23,8 +25,8 @@ class Context:
         settings = Settings(options.storage_options, options.io_threads, options.request_timeout)
         self.storage = storage_type(settings, options.max_retries, self.counters, slots)
 
-    def with_options(self, options: Options) -> "Context":
+    def with_options(self, **changes: Any) -> "Context":
         """Returns a context that shares this one's storage and counters."""
         other = copy.copy(self)
-        other.options = options
+        other.options = dataclasses.replace(self.options, **changes)
         return other

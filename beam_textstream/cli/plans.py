@@ -1,6 +1,5 @@
 """The commands that stop after planning: `plan` and `index`."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
@@ -40,7 +39,7 @@ def plan(sources: list[Source], context: Context, out: BinaryIO, as_json: bool) 
 def build_index(sources: list[Source], context: Context, out: BinaryIO) -> None:
     if context.options.index_dir is None:
         raise ValueError("index needs --index-dir, the folder to keep the surveys in")
-    context = context.with_options(dataclasses.replace(context.options, split_compressed=True))
+    context = context.with_options(split_compressed=True)
     files = list(find(sources, context))
     with progress_bar(sum(file.stat.size for file in files)) as bar:
         for each in _plans(files, 0, context):

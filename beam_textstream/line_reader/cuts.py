@@ -15,7 +15,6 @@ from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find.files import File
 from beam_textstream.line_reader.recipe import Recipe
-from beam_textstream.line_reader.steps import with_options
 from beam_textstream.line_reader.units import Piece
 from beam_textstream.plan import index, planning
 from beam_textstream.plan.layout import layout_of
@@ -130,7 +129,7 @@ class Cuts:
         chunks = file.stat.size // plain_step(file, layout, self._chunk_bytes)
         if kept and chunks <= _MOST_CHUNKS_PER_POINT * len(kept):
             return kept
-        return _survey(file, layout, with_options(context, desired_bundle_size=self._chunk_bytes))
+        return _survey(file, layout, context.with_options(desired_bundle_size=self._chunk_bytes))
 
 
 def _survey(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.line_reader.cuts import Cuts
-from beam_textstream.line_reader.steps import Step, steps, with_options
+from beam_textstream.line_reader.steps import Step, steps
 from beam_textstream.line_reader.units import Piece
 from beam_textstream.line_reader.work import Progress, Stretch
 from beam_textstream.storage.client import Storage
@@ -92,7 +92,7 @@ def fill(lanes: Iterator[Lane], size: int, threads: int, is_slow: Callable[[Lane
 
 def context_for_lanes(context: Context) -> Context:
     """Lanes read side by side, and their read-ahead would take many times a window's memory."""
-    context = with_options(context, dead_letters=True)
+    context = context.with_options(dead_letters=True)
     context.storage = cast(Storage, _OnDemand(context.storage))
     return context
 

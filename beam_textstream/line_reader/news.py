@@ -1,6 +1,5 @@
 """The feed that reads only what is new: once under a bookmark, or by following."""
 
-import dataclasses
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from functools import partial
@@ -10,8 +9,14 @@ from beam_textstream.context import Context
 from beam_textstream.find.bookmark import known_from
 from beam_textstream.framing.blocks import Block
 from beam_textstream.line_reader.feed import Failure, Run
-from beam_textstream.line_reader.recipe import Recipe, digest
-from beam_textstream.line_reader.state import VERSION, built_otherwise, damaged, version_of
+from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.state import (
+    VERSION,
+    built_otherwise,
+    checked,
+    version_of,
+    with_checksum,
+)
 from beam_textstream.output.form import in_order
 from beam_textstream.read.following import Follower, Reached
 
@@ -36,7 +41,7 @@ class News:
 
     def runs(self, place: _Place) -> Generator[Run[_Place], None, None]:
         # Reading goes on after any failure, so a line that is too long must be read to its end.
-        context = Context(dataclasses.replace(self._recipe.options, dead_letters=True))
+        context = Context(self._recipe.options).with_options(dead_letters=True)
         follower = Follower(self._recipe.sources, context, place.reached.known(), place.base)
         form = self._recipe.form
         with closing(follower.batches()) as batches:
@@ -59,18 +64,13 @@ class News:
             "base": place.base,
             "files": list(map(list, place.reached.known())),
         }
-        return {**fields, "checksum": digest(fields)}
+        return with_checksum(fields)
 
     def load(self, state: Mapping[str, Any]) -> _Place:
         if version_of(state) != VERSION or "listing" in state:
             raise built_otherwise("options (bookmark, follow)")
-        try:
-            fields = {name: value for name, value in state.items() if name != "checksum"}
-            if digest(fields) != state["checksum"]:
-                raise ValueError
+        with checked(state):
             place = _Place(Reached(known_from(state["files"])), int(state["base"]))
-        except (KeyError, TypeError, ValueError):
-            raise damaged("it does not match its checksum") from None
         for name, fingerprint in self._fingerprints().items():
             if state.get(name) != fingerprint:
                 raise built_otherwise(name)

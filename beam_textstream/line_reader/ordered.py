@@ -11,7 +11,7 @@ from beam_textstream.line_reader import growth
 from beam_textstream.line_reader.cuts import Cuts
 from beam_textstream.line_reader.feed import Failure, Run
 from beam_textstream.line_reader.recipe import Recipe
-from beam_textstream.line_reader.steps import Step, steps, with_options
+from beam_textstream.line_reader.steps import Step, steps
 from beam_textstream.line_reader.units import Bytes, Files, Piece
 from beam_textstream.line_reader.work import Stretch, Stretches, Work, without_empty
 from beam_textstream.output.form import Converted, in_order
@@ -39,7 +39,7 @@ class Ordered:
         (units, progress), context = left[0], self._context
         # With no dead letters, a line that is too long is told at once, and ends the reading.
         if progress is not None:
-            context = with_options(context, dead_letters=True)
+            context = context.with_options(dead_letters=True)
         entered: list[tuple[Piece, FileRange]] = []
 
         def ranges() -> Iterator[tuple[int, FileRange]]:

@@ -47,9 +47,6 @@ class Recipe:
         check_count("shuffle_bytes", self.shuffle_bytes, 1)
         if self.shuffle is None and self.shuffle_bytes != SHUFFLE_BYTES:
             raise ValueError("shuffle_bytes has no effect without shuffle; pass a seed as well")
-        for name in ("bookmark", "follow"):
-            if getattr(self.options, name) is not None:
-                raise ValueError(f"LineReader does not take {name}")
 
     @property
     def form(self) -> Form:

@@ -1,7 +1,8 @@
 """The saved state of an epoch. docs/training.md describes the format."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from beam_textstream.line_reader.listing import Outline, Sums
@@ -40,7 +41,7 @@ class State(NamedTuple):
             "left": _lists(self.work.left),
             "windows": [[_lists(w.stretches), w.size, w.given] for w in self.work.windows],
         }
-        return {**fields, "checksum": digest(fields)}
+        return with_checksum(fields)
 
     @classmethod
     def from_json(cls, state: Mapping[str, Any]) -> "State":
@@ -49,10 +50,9 @@ class State(NamedTuple):
                 "a state of version 1 does not say what its shard has left; load it into a "
                 "LineReader, and save that reader's state"
             )
-        try:
-            fields = {name: value for name, value in state.items() if name != "checksum"}
-            if digest(fields) != state["checksum"]:
-                raise ValueError
+        if "files" in state:
+            raise built_otherwise("options (bookmark, follow)")
+        with checked(state):
             files, names, versions = state["listing"]
             windows = (Window(_stretches(each), *counts) for each, *counts in state["windows"])
             return cls(
@@ -63,8 +63,21 @@ class State(NamedTuple):
                 tuple(state["shard"]),
                 Work(_stretches(state["left"]), tuple(windows)),
             )
-        except (KeyError, TypeError, ValueError):
-            raise damaged("it does not match its checksum") from None
+
+
+def with_checksum(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {**fields, "checksum": digest(fields)}
+
+
+@contextmanager
+def checked(state: Mapping[str, Any]) -> Iterator[None]:
+    """Checks a state's checksum, and takes whatever goes wrong in parsing it for damage."""
+    try:
+        if with_checksum({name: state[name] for name in state if name != "checksum"}) != state:
+            raise ValueError
+        yield
+    except (KeyError, TypeError, ValueError):
+        raise damaged("it does not match its checksum") from None
 
 
 def version_of(state: object) -> int:

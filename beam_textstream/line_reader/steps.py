@@ -4,12 +4,10 @@ A file with ranges is entered again at its last record that was given. A stream 
 so its records are counted, and as many are passed over the next time.
 """
 
-import copy
-import dataclasses
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,7 +39,7 @@ class Step(NamedTuple):
     @property
     def ends_range(self) -> bool:
         """Whether it is a fault that no record comes after."""
-        return self.batch.end.number > self.batch.start.number or self.batch.file.is_whole_archive
+        return self.batch.ends_file
 
     def index_of(self, offset: int | None) -> int:
         """Returns which of its records starts at an offset."""
@@ -101,13 +99,6 @@ def steps(
             if step := whole if whole.ends_range else whole.split(skip)[1]:
                 yield step
             before, skip = _past(before, whole.records), max(skip - whole.records, 0)
-
-
-def with_options(context: Context, **changes: Any) -> Context:
-    """Returns a context that shares the clients of another."""
-    changed = copy.copy(context)
-    changed.options = dataclasses.replace(context.options, **changes)
-    return changed
 
 
 def _past(progress: Progress, count: int) -> Progress:

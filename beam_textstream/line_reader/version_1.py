@@ -13,7 +13,7 @@ from beam_textstream.line_reader.cuts import Cuts
 from beam_textstream.line_reader.listing import Listing
 from beam_textstream.line_reader.recipe import VERSION_1_OPTIONS, Recipe, digest
 from beam_textstream.line_reader.state import built_otherwise, damaged
-from beam_textstream.line_reader.steps import steps, with_options
+from beam_textstream.line_reader.steps import steps
 from beam_textstream.line_reader.units import Piece
 from beam_textstream.line_reader.work import Progress, Seen, Stretch, Work
 from beam_textstream.output.failures import error_of
@@ -100,7 +100,7 @@ def _sources_fingerprints(recipe: Recipe) -> set[str]:
 
 def _check_start(range_: FileRange, place: Place, context: Context) -> None:
     """Finds the first record from the offset on, without trusting that one starts there."""
-    context = with_options(context, output="text", keep_header=False)  # Lines are not counted.
+    context = context.with_options(output="text", keep_header=False)  # Lines are not counted.
     with closing(steps([(0, range_._replace(start=place.offset))], None, context)) as reading:
         step = next(reading, None)
     if step is None:

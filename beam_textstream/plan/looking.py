@@ -4,7 +4,6 @@ Logs are rotated while they are looked at. A file that is caught in the middle o
 the next look, which loses nothing.
 """
 
-import dataclasses
 import json
 import re
 import time
@@ -81,9 +80,8 @@ def look(
 
 def _listing(sources: Sequence[Source], context: Context) -> dict[str, File]:
     """Files of any age are listed, so that one which is too old to read is not forgotten."""
-    options = dataclasses.replace(context.options, modified_after=None, modified_before=None)
     files: dict[str, File] = {}
-    for file in find(sources, context.with_options(options)):
+    for file in find(sources, context.with_options(modified_after=None, modified_before=None)):
         files.setdefault(file.stat.path, file)
     return files
 

@@ -89,6 +89,7 @@ class ReadAhead:
     def close(self) -> None:
         self.limit(-1, 0)
         self._close_stream()
+        self._container = None  # Its cursor refers back to this, and would hold its buffer.
         self._pool.close()
 
     def _open_stored(self, extent: Extent) -> Cursor:
