@@ -216,8 +216,10 @@ class Options:
             isinstance(self.bookmark, str | os.PathLike | None) or hasattr(self.bookmark, "commit")
         ):
             raise TypeError(f"bookmark must be a Bookmark, not {type(self.bookmark).__name__}")
+        if self.settle != Options.settle and not self.reads_only_news:
+            raise ValueError("settle= has no effect without bookmark= or follow=")
         if self.follow_for is not None and self.follow is None:
-            raise ValueError("follow_for needs follow, the seconds between two looks")
+            raise ValueError("follow_for needs follow=, the seconds between two looks")
         self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - it may refuse
 
     def overridden(self, overrides: Overrides) -> "Options":

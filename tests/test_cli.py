@@ -159,7 +159,7 @@ def test_standard_input_streams(flags):
 @pytest.mark.timeout(60)
 def test_following(put):
     path = put("f", "a\n")
-    with subprocess.Popen([*COMMAND, "cat", path, "--follow=0.05"], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen([*COMMAND, "cat", "--follow", path], stdout=subprocess.PIPE) as run:
         first = run.stdout.readline()
         with open(path, "a") as file:
             file.write("b\n")

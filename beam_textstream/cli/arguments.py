@@ -3,12 +3,15 @@
 import argparse
 import json
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, cast, get_args
 
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.formats import format_from_config
 from beam_textstream.options import Errors, ReadOptions
 
+_INTERVAL = 1.0
 _FORMAT_SETTINGS = (
     *("schema", "header", "null_values", "decimal", "thousands", "date_format"),
     *("timestamp_format", "from_source"),
@@ -34,7 +37,15 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    words = list(argv)
+    for index, (word, following) in enumerate(pairwise(words)):
+        if word == "--follow" and not re.fullmatch(r"[\d.]+", following):
+            words[index] = f"--follow={_INTERVAL}"  # Else argparse takes a source for its value.
+    return _parser().parse_args(words)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="beam-textstream", description="Read text files as the Beam transform would."
     )
@@ -156,7 +167,7 @@ def _cat_flags() -> argparse.ArgumentParser:
         "--follow",
         type=float,
         nargs="?",
-        const=1.0,
+        const=_INTERVAL,
         metavar="SECONDS",
         help="look again; default 1",
     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from beam_textstream.cli import plans, stdin
-from beam_textstream.cli.arguments import as_flags, build_parser, read_options
+from beam_textstream.cli.arguments import as_flags, parse, read_options
 from beam_textstream.cli.cat import cat
 from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
@@ -20,7 +20,7 @@ _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     out = sys.stdout.buffer
     try:
         try:
@@ -50,6 +50,10 @@ def _run(arguments: argparse.Namespace, out: BinaryIO) -> None:
     context = Context(with_schema(options, sources), storage_type=stdin.StorageWithStdin)
     if arguments.command == "cat":
         cat(sources, context, out, arguments.json, arguments.numbered)
+        if options.bookmark is not None and sys.stderr.isatty():
+            print(
+                "To start after this next time, run: beam-textstream commit FOLDER", file=sys.stderr
+            )
     elif arguments.command == "plan":
         plans.plan(sources, context, out, arguments.json)
     else:

@@ -9,11 +9,12 @@ Invariants:
 import os
 import re
 import time
-import typing
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+import msgspec
 
 from beam_textstream.context import Context
 from beam_textstream.errors import BookmarkError, Fault
@@ -30,7 +31,7 @@ _COMMITTED, _RUN = "_committed-", "_run-"
 _OURS = re.compile(rf"{_COMMITTED}\d{{12}}|{_RUN}\d{{20}}-\w{{8}}")
 _CUTTING_OPTIONS = (
     *("encoding", "delimiter", "universal_newlines", "quotechar", "separator", "escapechar"),
-    *("skip_header_lines", "record_start", "compression"),
+    *("skip_header_lines", "record_start", "compression", "members"),
 )
 
 
@@ -94,10 +95,13 @@ class Bookmark:
             run = run or self.run or max([*runs, last.id] if last else runs, default=None)
             if run is None:
                 raise self._error("no run has used it, so there is nothing to commit")
-            if last is not None and last.id == run:  # Only the tidying may be left to do.
+            proposal = self._read(storage, _RUN + run) if run in runs else None
+            # A template runs many times under one id.
+            is_new = proposal is not None and (proposal.files is None or proposal.base == number)
+            if last is not None and last.id == run and not is_new:  # Only tidying may be left.
                 names = [name for name in names if name <= _RUN + run]
             else:
-                self._accept(storage, self._finished(storage, run, runs, number))
+                self._accept(storage, self._finished(run, proposal, number))
                 number += 1
             for name in names:
                 if name != _committed(number):
@@ -131,8 +135,9 @@ class Bookmark:
         with self._storage() as storage:
             storage.write(f"{self.folder}/{_RUN}{run.id}", seal(_FORMAT, run._asdict()))
 
-    def _finished(self, storage: Storage, run: str, runs: list[str], base: int) -> Run:
-        proposal = self._read(storage, _RUN + run) if run in runs else None
+    def _finished(self, run: str, proposal: Run | None, base: int) -> Run:
+        if not _OURS.fullmatch(_RUN + run):
+            raise self._error(f"{run!r} is not the id of a run")
         if proposal is not None and proposal.files is None:
             raise self._error(f"run {run} has not finished reading; wait for it, or run again")
         if proposal is None or proposal.base != base:
@@ -184,7 +189,8 @@ class Bookmark:
         try:
             yield Context(Options(storage_options=self._storage_options)).storage
         except Fault as fault:
-            raise self._error(fault.reason) from None
+            reason = "this is not a folder that can be written to; choose another"
+            raise self._error(reason if fault.kind == "missing" else fault.reason) from None
 
     def _overtaken(self, run: str) -> BookmarkError:
         return self._error(
@@ -205,7 +211,8 @@ def bookmark_of(options: Options) -> Bookmark | None:
 def cutting_options(options: Options) -> dict[str, str]:
     values = {**vars(options), "separator": options.quotechar and (options.separator or ",")}
     if (pattern := options.record_start) is not None:  # Its `repr` is cut short.
-        values["record_start"] = (pattern.pattern, pattern.flags)
+        flags = pattern.flags & ~re.UNICODE
+        values["record_start"] = (pattern.pattern, flags) if flags else pattern.pattern
     return {name: repr(values[name]) for name in _CUTTING_OPTIONS}
 
 
@@ -214,25 +221,22 @@ def first_difference(then: Mapping[str, str], now: Mapping[str, str]) -> str | N
     return next((f"{name}={then.get(name)}, not {now[name]}" for name in differing), None)
 
 
-_KINDS = [
-    typing.get_args(hint) if name != "status" and typing.get_args(hint) else (hint,)
-    for name, hint in typing.get_type_hints(Known).items()
-]
-
-
 def known_from(rows: Any) -> list[Known]:
-    """Takes entries back from JSON. Raises TypeError or ValueError if they are not such."""
-    known = [Known(*row) for row in rows]
-    for name, kinds, values in zip(Known._fields, _KINDS, zip(*known, strict=True), strict=False):
-        if name == "status":
-            is_right = set(values) <= set(typing.get_args(kinds[0]))
-        else:
-            is_right = set(map(type, values)) <= {*kinds, *([int] if float in kinds else [])}
-        if not is_right or (kinds == (int,) and min(values) < 0):
-            raise ValueError(f"an entry has a wrong {name}")
-    if any(each.tail_bytes > each.end for each in known):
-        raise ValueError("an entry has a wrong tail_bytes")
+    """Takes entries back from JSON. Raises ValueError if they are not such."""
+    try:
+        known = msgspec.convert(rows, list[Known])
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+    if not all(
+        0 <= each.tail_bytes <= each.end < 2**62 and 0 < each.line < 2**62 for each in known
+    ):
+        raise ValueError("an entry's place is impossible")
     return known
+
+
+def owns(path: str) -> bool:
+    """Whether a file is one of a bookmark's own, which a pattern may well match."""
+    return _OURS.match(path, path.rfind("/") + 1) is not None
 
 
 def _committed(number: int) -> str:

@@ -137,8 +137,8 @@ def _same_versions(
     for stat in files:
         if entries := by_version.get(_stamp(stat)):
             same[stat.path] = entries.pop(redact_signature(stat.path), None)
-    for stat in files:  # Renamed.
-        if entries := by_version.get(_stamp(stat)):
+    for stat in files:  # Renamed. With no sample, a version may mean nothing under another name.
+        if stat.sample is not None and (entries := by_version.get(_stamp(stat))):
             same[stat.path] = same[stat.path] or entries.popitem()[1]
     left += (each for entries in by_version.values() for each in entries.values())
     return {path: each for path, each in same.items() if each is not None}, left

@@ -54,6 +54,11 @@ class Block:
     def next_line(self) -> int | None:
         return None if self.line is None else self.line + self.lines
 
+    @property
+    def is_unended(self) -> bool:
+        """Whether it is a last record that has no delimiter."""
+        return self.records == 1 and int(self.bounds().stops[0]) == len(self.data)
+
     def bounds(self) -> Bounds:
         if self.known_bounds is None:
             self.known_bounds = self.dialect.framer.bounds(self.data)

@@ -12,7 +12,7 @@ from beam_textstream.line_reader.listing import Listing, is_missing
 from beam_textstream.line_reader.ordered import Ordered
 from beam_textstream.line_reader.recipe import Recipe
 from beam_textstream.line_reader.shuffled import Shuffled
-from beam_textstream.line_reader.state import State, built_otherwise, version_of
+from beam_textstream.line_reader.state import State, built_otherwise, damaged, version_of
 from beam_textstream.line_reader.work import Stretch, Work, without_empty
 
 
@@ -82,11 +82,16 @@ class Epoch:
     def _work_now(self, saved: State, listing: Listing) -> Work:
         """Checks that the files still bear out a state, and takes on a share of any new ones."""
         files, work = listing.files, saved.work
-        begun = [(p, p.seen) for units, p in work.left if p and p.seen and p.file == units[0]]
+        stretches = [*work.left, *(each for window in work.windows for each in window.stretches)]
+        begun = [(p, p.seen) for units, p in work.left if p and p.seen and p.file == units.start]
         if listing.outline != saved.listing:
             for _, seen in begun:
                 growth.index_of(seen.path, files)  # It can name a file that has gone.
             listing.check(saved.listing)
+        last = self._order(listing).units.share(0, 1).stop - 1
+        for units, progress in stretches:
+            if not units or units[-1] > last or (progress and progress.file >= len(files)):
+                raise damaged("it points beyond the files")
         for progress, _ in begun:
             growth.check(files[progress.file], progress, self._context)
         (index, count), known = saved.shard, saved.listing.files

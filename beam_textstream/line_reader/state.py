@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from beam_textstream.line_reader.listing import Outline, Sums
 from beam_textstream.line_reader.recipe import digest
 from beam_textstream.line_reader.work import (
     Progress,
-    Seen,
     Stretch,
     Stretches,
     Window,
@@ -19,6 +20,19 @@ from beam_textstream.line_reader.work import (
 from beam_textstream.options import check_count
 
 VERSION = 2
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_Flat = list[list[_Count | str | None]]
+
+
+class _Saved(msgspec.Struct):
+    sources: str
+    options: dict[str, str]
+    listing: tuple[_Count, str, str | None]
+    generation: str
+    shard: tuple[_Count, _Count]
+    left: _Flat
+    windows: list[tuple[_Flat, _Count, _Count]]
 
 
 class State(NamedTuple):
@@ -53,15 +67,18 @@ class State(NamedTuple):
         if "files" in state:
             raise built_otherwise("options (bookmark, follow)")
         with checked(state):
-            files, names, versions = state["listing"]
-            windows = (Window(_stretches(each), *counts) for each, *counts in state["windows"])
+            saved = msgspec.convert(state, _Saved)
+            (files, names, versions), (index, count) = saved.listing, saved.shard
+            if not index < count:
+                raise ValueError
+            windows = (Window(_stretches(each), size, given) for each, size, given in saved.windows)
             return cls(
-                state["sources"],
-                state["options"],
-                Outline(files, _sums(names), versions and _sums(versions)),
-                state["generation"],
-                tuple(state["shard"]),
-                Work(_stretches(state["left"]), tuple(windows)),
+                saved.sources,
+                saved.options,
+                Outline(files, _sums(names), None if versions is None else _sums(versions)),
+                saved.generation,
+                saved.shard,
+                Work(_stretches(saved.left), tuple(windows)),
             )
 
 
@@ -76,7 +93,7 @@ def checked(state: Mapping[str, Any]) -> Iterator[None]:
         if with_checksum({name: state[name] for name in state if name != "checksum"}) != state:
             raise ValueError
         yield
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, msgspec.ValidationError):
         raise damaged("it does not match its checksum") from None
 
 
@@ -152,7 +169,7 @@ def _lists(stretches: Stretches) -> list[list[Any]]:
 def _stretches(lists: list[list[Any]]) -> Stretches:
     def stretch(flat: list[Any]) -> Stretch:
         units, progress, seen = flat[:3], flat[3:7], flat[7:]
-        begun = Progress._make([*progress, Seen(*seen) if seen else None]) if progress else None
+        begun = msgspec.convert([*progress, seen or None], Progress) if progress else None
         return Stretch(range(*units), begun)
 
     return tuple(map(stretch, lists))

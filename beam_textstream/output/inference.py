@@ -16,6 +16,7 @@ from beam_textstream.errors import Fault
 from beam_textstream.find.files import File, find
 from beam_textstream.find.sources import Source
 from beam_textstream.formats import Csv, Format, columns_named
+from beam_textstream.framing.blocks import Block
 from beam_textstream.limits import MAX_COLUMNS, MAX_SCHEMA_DEPTH
 from beam_textstream.options import MIB, Options
 from beam_textstream.output.failures import error_of
@@ -23,6 +24,7 @@ from beam_textstream.output.form import Form, convert
 from beam_textstream.output.values import from_text
 from beam_textstream.plan.layout import layout_of
 from beam_textstream.plan.ranges import FileRange
+from beam_textstream.read.batch import Batch
 from beam_textstream.read.reader import Reader
 from beam_textstream.schema import WORDS
 
@@ -72,6 +74,8 @@ class _Sample:
         reader.block_bytes = MIB // 8
         with closing(reader.batches()) as batches:
             for batch in batches:
+                if self.context.options.reads_only_news and _is_unended(batch):
+                    return  # Half a value would look like one of another type.
                 _, records, faults = convert(batch, self.form, self.context)
                 self._note(faults, batch.file)
                 yield from records
@@ -83,6 +87,10 @@ class _Sample:
     def _note(self, faults: Sequence[Fault], file: File) -> None:
         if faults and self.error is None:
             self.error = error_of(faults[0], file)
+
+
+def _is_unended(batch: Batch) -> bool:
+    return isinstance(batch.content, Block) and batch.content.is_unended
 
 
 def _csv_fields(records: Iterable[dict[str, Any]], format_: Csv) -> list[pa.Field]:

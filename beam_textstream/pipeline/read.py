@@ -115,11 +115,11 @@ class ReadWholeTasksFn(_ReadFn):
 def _begun(task: Task, stretch: Stretch) -> dict[int, Progress]:
     """Starts the count of progress in each range that is read under a bookmark."""
     first, offset = stretch.start
-    return {
-        number: Progress.of(each.file.continuation, max(each.start, offset * (number == first)))
+    begun = (
+        (number, Progress.of(each.file, max(each.start, offset * (number == first))))
         for number, each in enumerate(task.ranges[first:], first)
-        if each.file.continuation is not None
-    }
+    )
+    return {number: progress for number, progress in begun if progress is not None}
 
 
 def _paced(batches: list[Batch], seconds: float) -> int:

@@ -5,7 +5,9 @@ import hashlib
 import json
 import logging
 import os
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.context import Context
@@ -20,6 +22,8 @@ from beam_textstream.storage.urls import scheme_of
 _LOGGER = logging.getLogger(__name__)
 
 _FORMAT = b"beam-textstream-index 1"
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_Fields = tuple[_Count, _Count, _Count, _Count, str | None, str | None, str | None]
 
 
 def survey_id(file: File, layout: Layout) -> str:
@@ -53,8 +57,12 @@ def load(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...
         entry = unseal(_FORMAT, stored)
         if entry["for"] != _binding(file, layout):
             return None
-        return tuple(_point(*fields) for fields in entry["points"])
-    except (ValueError, KeyError, TypeError) as error:
+        points = tuple(_point(*each) for each in msgspec.convert(entry["points"], list[_Fields]))
+        offsets, bits = [p.entry_offset for p in points], [p.entry.bit for p in points]
+        if offsets != sorted(offsets) or bits != sorted(bits) or bits[-1:] != [8 * file.stat.size]:
+            raise ValueError("its points are out of place")
+        return points
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         _LOGGER.warning("Ignoring the damaged survey %s: %s", redact(path), error)
         return None
 

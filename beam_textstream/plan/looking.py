@@ -5,6 +5,7 @@ the next look, which loses nothing.
 """
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,12 +14,14 @@ from contextlib import contextmanager, suppress
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import BookmarkError, Fault, Truncated
-from beam_textstream.find import selection
+from beam_textstream.find import bookmark, selection
 from beam_textstream.find.files import File, find
 from beam_textstream.find.news import SAMPLE_BYTES, Candidates, Continuation, Known, digest, news
 from beam_textstream.find.sources import Source
+from beam_textstream.options import Options
 from beam_textstream.plan.layout import open_text
 from beam_textstream.redaction import redact
+from beam_textstream.storage import urls
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.readahead import open_range
 from beam_textstream.storage.store import Stat
@@ -40,6 +43,8 @@ def look(
     files = {path: file for path, file in listed.items() if file.fault is None}
     faulty = [file for file in listed.values() if file.fault is not None]
     put_off = _in_rotation(sources, files, known, now, context)
+    put_off.update(file.stat.path for file in faulty if _is_being_uploaded(file, now, context))
+    faulty = [file for file in faulty if file.stat.path not in put_off]
 
     def holds(question: tuple[Stat, Candidates]) -> Mapping[Known, bytes] | None:
         file = files[question[0].path]
@@ -55,7 +60,7 @@ def look(
 
     due, kept = news(
         known,
-        [file.stat for path, file in files.items() if path not in put_off],
+        [_as_listed(file) for path, file in files.items() if path not in put_off],
         [*put_off, *(file.stat.path for file in faulty)],
         lambda questions: map_ahead(
             holds, questions, options.io_threads, lambda q: context.storage.is_slow_to_read(q[0])
@@ -69,7 +74,7 @@ def look(
     for path, continuation in sorted(due.items(), key=lambda item: item[1].known.changed):
         try:
             if selection.is_in_time(files[path].stat, options):
-                to_read.append(_continued(files[path], continuation))
+                to_read.append(_continued(files[path], continuation, options))
                 continue
         except Fault as fault:
             faulty.append(files[path]._replace(fault=fault))
@@ -80,21 +85,45 @@ def look(
 
 def _listing(sources: Sequence[Source], context: Context) -> dict[str, File]:
     """Files of any age are listed, so that one which is too old to read is not forgotten."""
-    files: dict[str, File] = {}
+    files: dict[object, File] = {}
     for file in find(sources, context.with_options(modified_after=None, modified_before=None)):
-        files.setdefault(file.stat.path, file)
-    return files
+        if not bookmark.owns(file.stat.path):
+            files.setdefault(_identity(file), file)
+    return {file.stat.path: file for file in files.values()}
 
 
-def _continued(file: File, continuation: Continuation) -> File:
+def _identity(file: File) -> object:
+    """A local file may be named in several ways, such as through a link called `current`."""
+    stat = file.stat
+    if stat.sample is not None and not urls.scheme_of(stat.path):
+        with suppress(OSError):
+            status = os.stat(urls.local_path(stat.path))
+            return (status.st_dev, status.st_ino) if status.st_ino else stat.path
+    return stat.path
+
+
+def _as_listed(file: File) -> Stat:
+    member = file.stat.member
+    return member.container if member and file.is_whole_archive else file.stat
+
+
+def _is_being_uploaded(file: File, now: float, context: Context) -> bool:
+    """Only an archive is opened as it is listed, and half of one looks damaged."""
+    is_damaged = file.fault is not None and file.fault.kind == "corrupt" and not file.is_member
+    return is_damaged and _age(file, now) < context.options.settle
+
+
+def _continued(file: File, continuation: Continuation, options: Options) -> File:
     known = continuation.known
-    overrides = json.dumps(dict(file.source.overrides)) if file.source.overrides else ""
+    own = options.overridden(file.source.overrides)
+    values = {name: getattr(own, name) for name, _ in file.source.overrides}
+    overrides = json.dumps(values) if values else ""
     if known.end and known.overrides != overrides:
         raise BookmarkError(
             f"{redact(file.path)} was read with {known.overrides or 'no options'} of its own, "
             "and others would cut its records differently; pass the same"
         )
-    is_growing = continuation.is_growing and file.stat.member is None
+    is_growing = continuation.is_growing and file.stat.member is None and file.stat.data is None
     known = known._replace(overrides=overrides)
     return file._replace(continuation=Continuation(known, continuation.tail, is_growing))
 

@@ -98,7 +98,7 @@ class Follower:
         kept += (each.known for each in resting if each)
         files = [file for file in files if file.stat.path not in self.failures]
 
-        due = [Progress.of(file.continuation) if file.continuation else None for file in files]
+        due = list(map(Progress.of, files))
         done: list[Progress | None] = []
         reader = Reader(map(FileRange, files), context)
         with closing(reader.batches()) as batches:

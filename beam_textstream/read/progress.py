@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
-from beam_textstream.find.news import SAMPLE_BYTES, Continuation, Known, digest
-from beam_textstream.framing.blocks import Block
+from beam_textstream.find.files import File
+from beam_textstream.find.news import SAMPLE_BYTES, Known, digest
 from beam_textstream.framing.multiline import begins_with_match
 from beam_textstream.read.batch import Batch
 
@@ -15,14 +15,18 @@ from beam_textstream.read.batch import Batch
 class Progress(NamedTuple):
     """How far one reader has got in one file, without a gap from where it began."""
 
+    path: str  # `known.path` hides credentials, so two files may share it.
     known: Known
     tail: bytes = b""
     began: int = 0
     has_failed: bool = False
 
     @classmethod
-    def of(cls, continuation: Continuation, began: int = 0) -> "Progress":
-        return cls(continuation.known, continuation.tail, began)
+    def of(cls, file: File, began: int = 0) -> "Progress | None":
+        """Returns None unless only what is new is read of the file."""
+        if file.continuation is None:
+            return None
+        return cls(file.stat.path, file.continuation.known, file.continuation.tail, began)
 
     def after(self, batch: Batch) -> "Progress":
         known, content = self.known, batch.content
@@ -31,6 +35,8 @@ class Progress(NamedTuple):
         if isinstance(content, Fault):
             if batch.ends_file:
                 return self._replace(has_failed=True)
+            if not known.end:  # Only its start can tell this file from the next of that name.
+                known = _with_head(known, batch.layout.head)
             return self._replace(known=known._replace(told=batch.end.offset))
         head = batch.layout.head[: content.end]
         if content.offset == known.end:
@@ -38,14 +44,12 @@ class Progress(NamedTuple):
         else:
             before = head[: content.offset] if content.offset <= len(head) else b""
         tail = (before + content.data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
-        known = known._replace(
+        known = _with_head(known, head)._replace(
             end=content.end,
             line=content.next_line or known.line,
-            head_bytes=len(head),
-            head=digest(head),
             tail_bytes=len(tail),
             tail=digest(tail),
-            is_open=_is_open(content),
+            is_open=content.is_unended,
         )
         return self._replace(known=known, tail=tail)
 
@@ -62,7 +66,7 @@ def combined(finished: Iterable[Progress]) -> list[Known]:
     known = []
     by_file = defaultdict(list)
     for each in finished:
-        by_file[each.known.path, each.known.stamp].append(each)
+        by_file[each.path].append(each)
     for readers in by_file.values():
         reached = []
         for each in sorted(readers, key=lambda each: each.began):
@@ -97,6 +101,5 @@ def unseen(batch: Batch, counters: Counters) -> Batch | None:
     return batch
 
 
-def _is_open(block: Block) -> bool:
-    """Whether the last record has no end. Such a record is always a block of its own."""
-    return block.records == 1 and int(block.bounds().stops[0]) == len(block.data)
+def _with_head(known: Known, head: bytes) -> Known:
+    return known._replace(head_bytes=len(head), head=digest(head))

@@ -6,14 +6,16 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+import apache_beam as beam
 import pytest
 
-from beam_textstream import Bookmark, BookmarkError, TextFile
+from beam_textstream import Bookmark, BookmarkError, ReadFromTextStream, TextFile
 from beam_textstream.options import Options
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.sealed import seal
 from tests.support import buckets
 from tests.support.driver import drive
+from tests.support.pipelines import FN_RUNNER, counters
 
 HEADING = b"beam-textstream-bookmark 1"
 
@@ -64,6 +66,24 @@ def test_a_run_that_has_not_finished_is_refused_and_no_earlier_one_stands_in(rea
         Bookmark(folder).commit()
     Bookmark(folder).commit(finished.run)
     assert read()[0] == []
+
+
+def test_a_graph_that_is_run_again_as_a_template_is_committed_again(put, folder):
+    path, bookmark, pipeline = put("a", "1\n"), Bookmark(folder), beam.Pipeline(FN_RUNNER)
+    _ = pipeline | ReadFromTextStream(path, bookmark=bookmark)
+    lines = []
+    for text in ("1\n", "1\n2\n", "1\n2\n3\n"):
+        put("a", text)
+        lines.append(counters(pipeline.run())["lines"])
+        bookmark.commit()
+    assert lines == [1, 1, 1]
+
+
+def test_a_wrong_run_or_folder_is_named(read, put):
+    with pytest.raises(BookmarkError, match="'7' is not the id of a run"):
+        read()[1].commit("7")
+    with pytest.raises(BookmarkError, match="not a folder"):
+        drive(put("a", "a\n"), bookmark=put("file", ""))
 
 
 def test_a_crash_at_any_step_of_a_commit(read, put, folder, monkeypatch):
@@ -128,7 +148,13 @@ def test_damage_is_an_error_and_never_a_fresh_start(read, folder, spoil):
 
 @pytest.mark.parametrize(
     "options",
-    [{"delimiter": "|"}, {"encoding": "cp1252"}, {"record_start": "x"}, {"skip_header_lines": 1}],
+    [
+        {"delimiter": "|"},
+        {"encoding": "cp1252"},
+        {"record_start": "x"},
+        {"skip_header_lines": 1},
+        {"members": "*"},
+    ],
     ids=str,
 )
 def test_options_that_cut_differently_are_refused(read, options):

@@ -1,19 +1,23 @@
 """Committed runs together hold each record once, whatever happens to the files between them."""
 
 import gzip
+import io
 import os
 import random
 import shutil
+import tarfile
+import zipfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from beam_textstream import Bookmark
+from beam_textstream import Bookmark, Csv
 from beam_textstream.plan import looking
 from tests.support.driver import drive
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
+from tests.support.web import FileServer
 
 gz = COMPRESSORS["gz"]
 
@@ -174,6 +178,59 @@ def test_a_line_that_is_too_long_is_told_once(put, run):
     append(path, "b\n")
     result = run(max_line_bytes=9)
     assert (result.positions, result.failures) == ([("b", 53, 3)], [])
+
+
+def test_so_is_a_first_line_but_not_that_of_the_next_file_of_its_name(put, run):
+    counts = []
+    for text in ("x" * 50 + "\n", "x" * 50 + "\nhalf", "y" * 60 + "\n"):
+        put("logs/a", text)
+        counts.append(len(run(max_line_bytes=9).failures))
+    assert counts == [1, 0, 1]
+
+
+def test_a_file_is_read_once_under_all_its_names_and_the_bookmark_never(put, tmp_path):
+    path, bookmark = put("logs/a", "1\n"), Bookmark(tmp_path / "logs" / "state")
+    os.symlink("a", tmp_path / "logs" / "current")
+    assert drive([path, f"{tmp_path}/logs/./**"], bookmark=bookmark, settle=0).texts == ["1"]
+
+
+@pytest.mark.parametrize("has_etags", [True, False])
+def test_urls_that_look_alike_are_other_files(tmp_path, has_etags):
+    with FileServer() as server:
+        server.has_ranges = server.has_etags = False
+        server.headers = {"ETag": '"1"'} if has_etags else {}
+        server.files.update(mon=b"1\n", tue=b"2\n")
+        bookmark, found = Bookmark(tmp_path), []
+        for names in (
+            ["mon"],
+            ["tue?key=a"],
+            ["tue?key=a", "tue?key=b"],
+            ["tue?key=a", "tue?key=b"],
+        ):
+            found.append(drive([f"{server.url}/{name}" for name in names], bookmark=bookmark).texts)
+            bookmark.commit()
+    assert found == [["1"], ["2"], ["2"], []]
+
+
+def test_an_open_file_is_not_waited_for(tmp_path):
+    assert drive(io.BytesIO(b"a\nb"), bookmark=tmp_path).texts == ["a", "b"]
+
+
+def test_half_a_value_does_not_decide_its_columns_type(put, run):
+    put("logs/a", "id,amount\n1,5\n2,-")
+    assert run(format=Csv()).elements == [(1, 5)]
+
+
+def test_archives_that_arrive_slowly_or_are_renamed(put, run, tmp_path):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("a", "1\n")
+    put("logs/a.zip", buffer.getvalue()[:-9])
+    with tarfile.open(tmp_path / "logs" / "b.tgz", "w:gz") as archive:
+        archive.add(put("b", "2\n"), "b")
+    first = run(members="*")
+    put("logs/a.zip", buffer.getvalue())
+    os.rename(tmp_path / "logs" / "b.tgz", tmp_path / "logs" / "c.tgz")
+    assert (first.texts, first.failures, run(members="*").texts) == (["2"], [], ["1"])
 
 
 def test_a_folder_that_was_away_is_not_forgotten(put, run, tmp_path):

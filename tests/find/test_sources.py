@@ -36,6 +36,7 @@ from tests.support.driver import drive
         ({"request_timeout": 0}, ValueError, "above 0"),
         ({"follow": float("inf")}, ValueError, "between two looks"),
         ({"follow_for": 1}, ValueError, "needs follow"),
+        ({"settle": 1}, ValueError, "no effect"),
         ({"bookmark": 1}, TypeError, "must be a Bookmark"),
         ({"encoding": "klingon"}, ValueError, "not a codec"),
         *(

@@ -123,7 +123,6 @@ def test_a_delimiter_that_cuts_a_character_in_two_gives_its_failures(put):
     assert [f.data for f in drive(put("f", "aébé"), **options).failures] == [b"a\xc3", b"b\xc3"]
 
 
-@pytest.mark.xfail(strict=True, reason="LineReader counts its place as if a selection had no gaps")
 def test_line_reader_resumes_after_every_match(put):
     path = put("f", "x1\n-\n-\nx2\nx3\n-\nx4\n-")
     for count in range(5):

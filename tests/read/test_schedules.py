@@ -164,7 +164,7 @@ def play(seed, folder):
         schedule.store(data, {name: files[name][0][:end] for name, end in ends.items()})
         results.append(run())
     schedule.store(data, {name: file[0] for name, file in files.items()})
-    results += [run(settle=0) for _ in range(2 if bookmark else 1)]
+    results += [run(settle=0), run(settle=0)] if bookmark else [run()]
 
     found = [each for result in results for each in schedule.flat(result.elements)]
     failures = [each for result in results for each in result.failures]

@@ -3,7 +3,7 @@
 import gzip
 
 # A block of code in some language, and the block of output that may follow it.
-EXAMPLE = "```{}\n(.*?)```(?:\n\n```text\n(.*?)```)?"
+EXAMPLE = "```{}\n(.*?)```(?:\n+```text\n(.*?)```)?"
 
 
 def write_samples(folder):
