@@ -14,7 +14,13 @@ demo: $(VENV)/.has-package
 	rm -rf build/demo
 	$(BIN)/python -m pipelines.grep --input README.md --input 'docs/*.md' \
 		--pattern 'access point' --output build/demo/matches --runner $(RUNNER)
-	cat build/demo/matches*
+	$(BIN)/python -m pipelines.load_orders --input pipelines/orders.csv \
+		--output build/demo/orders --runner $(RUNNER)
+	@echo; echo "Lines that match, with their places:"; cut -c-100 build/demo/matches*
+	@echo; echo "Typed rows from pipelines/orders.csv:"
+	@$(BIN)/python -c "import glob, pyarrow.parquet as pq; \
+		print(*pq.read_table(glob.glob('build/demo/*.parquet')).to_pylist(), sep='\n')"
+	@echo; echo "And the one that was rejected:"; cat build/demo/orders-rejects*
 
 test: $(VENV)/.has-test
 	$(PYTEST)
@@ -25,7 +31,7 @@ test-oldest: $(OLDEST)/.has-test
 test-integration: $(VENV)/.has-test
 	$(PYTEST) -m integration
 
-test-long: $(VENV)/.has-test
+test-long: $(VENV)/.has-test $(VENV)/.has-torch
 	$(PYTEST) -m long --timeout 3600
 
 lint: $(VENV)/.has-test

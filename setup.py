@@ -11,7 +11,7 @@ HAS_WHEELS = "platform_machine in 'x86_64 AMD64 aarch64 arm64'"
 setup(
     name="beam-textstream",
     version="0.1.0",
-    description="A fast, splittable text reader for Apache Beam that knows every line's position",
+    description="A fast, splittable reader of logs, CSV and JSON Lines for Apache Beam",
     long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
@@ -51,6 +51,7 @@ setup(
             "pytest-xdist",
             "ruff",
         ],
+        "torch": ["torch", "torchdata"],
         "fuzz": ["atheris"],
         "bench": ["daft", "dask[bag]", "duckdb", "matplotlib", "polars", "smart_open"],
     },
