@@ -22,7 +22,7 @@ setup(
         "aiohttp>=3.9",
         "boto3>=1.35.2",
         "fsspec[http]>=2025.3.2",
-        f"isal>=1.6; {HAS_WHEELS}",
+        f"isal>=1.9; {HAS_WHEELS}",  # Earlier ones free a preset window that they do not own.
         f"rapidgzip>=0.16; {HAS_WHEELS}",
         "msgspec>=0.19",
         "tqdm>=4.60",
