@@ -23,7 +23,7 @@ setup(
         "boto3>=1.35.2",
         "fsspec[http]>=2025.3.2",
         f"isal>=1.9; {HAS_WHEELS}",  # Earlier ones free a preset window that they do not own.
-        f"rapidgzip>=0.16; {HAS_WHEELS}",
+        f"rapidgzip>=0.16.2; {HAS_WHEELS}",  # 0.16.0 aborts the process on some damage.
         "msgspec>=0.19",
         "tqdm>=4.60",
         "urllib3",

@@ -18,8 +18,18 @@ def register_row(row_type: type) -> None:
 
 
 def register_records(_beam: object) -> None:
-    for name in ("Line", "BytesLine", "LineRow", "BytesLineRow", "ReadFailure"):
-        register_row(getattr(records, name))
+    register_row(records.LineRow)
+    register_row(records.BytesLineRow)
+    if restores_row_classes():  # Else these are better pickled, so that they stay what they are.
+        for each in (records.Line, records.BytesLine, records.ReadFailure):
+            register_row(each)
+
+
+def restores_row_classes() -> bool:
+    """Older versions decode a row into a class of their own making, with only the same fields."""
+    from apache_beam import coders
+
+    return coders.registry.get_coder(records.LineRow).to_type_hint() is records.LineRow
 
 
 def s3_client_arguments(options: Any) -> dict[str, Any]:

@@ -16,9 +16,9 @@ line = ours.Line("a", "f", 0, 1, {"n": 1})
 failure = ours.ReadFailure("k", "f", 0, 1, "decode", "bad", b"x", {})
 for record in (line, failure):
     coder = beam.coders.registry.get_coder(type(record))
-    assert type(coder) is beam.coders.RowCoder, coder
     for again in (coder.decode(coder.encode(record)), pickle.loads(pickle.dumps(record))):
         assert (type(again), again) == (type(record), record)
+assert type(beam.coders.registry.get_coder(ours.LineRow)) is beam.coders.RowCoder
 print(ours.ReadFromTextStream.__name__, ours.arrow_schema().names[0])
 """
 

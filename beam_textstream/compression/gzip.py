@@ -7,8 +7,15 @@ from typing import TypeVar
 
 from beam_textstream.compression import gzip_blocks
 from beam_textstream.compression.codec import Entry, Event, MemberCodec
-from beam_textstream.compression.inflate import INFLATE_ERRORS, crc32, raw_inflater, realign
+from beam_textstream.compression.inflate import (
+    INFLATE_ERRORS,
+    WINDOW_BYTES,
+    crc32,
+    raw_inflater,
+    realign,
+)
 from beam_textstream.cursor import Cursor
+from beam_textstream.errors import Fault
 
 _HAS_HEADER_CRC, _HAS_EXTRA, _HAS_NAME, _HAS_COMMENT, _RESERVED = 0x02, 0x04, 0x08, 0x10, 0xE0
 _TRAILER = struct.Struct("<II")
@@ -44,7 +51,11 @@ class Gzip(MemberCodec):
         yield from self._inflate_from(source, last)
 
     def _inflate_from(self, source: Cursor, entry: Entry) -> Iterator[bytes]:
-        inflater = raw_inflater(zlib.decompress(entry.window) if entry.window else b"")
+        try:
+            window = zlib.decompressobj().decompress(entry.window or b"", WINDOW_BYTES)
+        except zlib.error:
+            raise Fault("corrupt", "its survey in index_dir is damaged; delete that") from None
+        inflater = raw_inflater(window)
         if skipped_bits := entry.bit % 8:
             source.unread(realign(self.take(source, 1)[0], skipped_bits))
         return self.pump(inflater, source, INFLATE_ERRORS)

@@ -9,6 +9,7 @@ import pytest
 
 from beam_textstream import LineReader, ReadAllFromTextStream, TextFile, UnreadableError
 from beam_textstream.find.selection import partitions
+from tests.support.pipelines import FN_RUNNER
 
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC).timestamp()
 
@@ -71,7 +72,7 @@ def test_partitions_are_the_folders_alone(path, expected):
 def test_patterns_past_a_limit_are_refused_at_construction():
     many = "{a,b}" * 14
     for options in ({"exclude": ["a", many]}, {"members": many}):
-        names = beam.Pipeline(runner="FnApiRunner") | beam.Impulse()
+        names = beam.Pipeline(runner=FN_RUNNER) | beam.Impulse()
         with pytest.raises(ValueError, match="alternatives in braces"):
             _ = names | ReadAllFromTextStream(**options)
     for source in (many, "*" + "a" * 5000):

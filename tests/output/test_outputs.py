@@ -45,7 +45,8 @@ def test_elements_and_failures_use_row_coders(source, encoding):
         coder(bad.element_type),
         coder(flat.element_type),
     ]
-    assert [type(each) for each in found] == [beam.coders.RowCoder] * 3
+    is_new = hasattr(beam.coders.registry, "register_row")
+    assert [type(each) is beam.coders.RowCoder for each in found] == [is_new, is_new, True]
 
 
 def test_only_lines_have_a_schema_that_needs_python():
