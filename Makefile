@@ -40,9 +40,9 @@ lint: $(VENV)/.has-test
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# The headline table and chart. For other groups: make bench ARGS="stores news --repeats 1"
+# The headline table and chart. For other groups: make bench ARGS="stores news --repeats 3"
 bench: $(VENV)/.has-test $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks --repeats 2 $(ARGS)
+	$(BIN)/python -m benchmarks --repeats 1 $(ARGS)
 
 bench-long: $(VENV)/.has-test $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks --all $(ARGS)

@@ -32,7 +32,7 @@ def scale(bench):
 def planning(bench):
     """Planning alone, against a store that makes up its objects."""
     add = partial(bench.add, most_repeats=1)
-    for count in (10**5, 10**6, 10**7):
+    for count in (10**5, 10**6):
         add(f"{count} names", huge_plans.many_names, int(count * bench.scale), about=count / 70_000)
     for terabytes in (1, 10):
         size = int(terabytes * 10**12 * bench.scale)
