@@ -1,4 +1,6 @@
 import argparse
+import compileall
+from pathlib import Path
 
 from benchmarks.archives import archives
 from benchmarks.compressed import compressed, surveyed
@@ -31,5 +33,7 @@ if __name__ == "__main__":
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(unknown)}")
     stay_offline()
+    # As pip does. Otherwise a checkout may be compiled anew in every job, and the peers are not.
+    compileall.compile_dir(Path(__file__).parents[1] / "beam_textstream", quiet=1)
     for name in arguments.groups or list(GROUPS)[: None if arguments.all else len(_SHORT)]:
         GROUPS[name](Bench(name, arguments.repeats, arguments.scale))

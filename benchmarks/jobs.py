@@ -12,7 +12,7 @@ import apache_beam as beam
 from apache_beam.internal.gcp import auth
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_textstream import LineReader, ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream import ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
 from tests.support import pipelines
 
@@ -86,26 +86,6 @@ def last_position(path):
         offset, number, length = last
         assert offset + length + 1 == os.path.getsize(path)
         return {"lines": number, "offset": offset}
-
-    return _timed(work)
-
-
-def line_reader(source):
-    return _timed(lambda: {"lines": sum(1 for _ in LineReader(source))})
-
-
-def smart_open_lines(paths):
-    import boto3
-    import smart_open
-
-    def work():
-        count = 0
-        is_s3 = paths[0].startswith("s3://")
-        transport = {"client": boto3.client("s3")} if is_s3 else None
-        for path in paths:
-            with smart_open.open(path, encoding="utf-8", transport_params=transport) as file:
-                count += sum(1 for _ in enumerate(file))
-        return {"lines": count}
 
     return _timed(work)
 

@@ -1,5 +1,6 @@
 """This checkout against the last release, and how soon the command starts."""
 
+import compileall
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ def release(bench):
     folder.mkdir(parents=True, exist_ok=True)
     archive = ["git", "-C", data.FOLDER.parent, "archive", RELEASE, "beam_textstream"]
     subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive), check=True)
+    compileall.compile_dir(folder, quiet=1)
 
     size = 400 * bench.scale
     plain, gz = data.text(megabytes=size), data.text(megabytes=size, suffix=".gz")

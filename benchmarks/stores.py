@@ -53,10 +53,7 @@ def _small_objects(bench, bucket, name):
         bench.add("S3, paths", jobs.ours, urls, lines=10 * count, **how)
         bench.add("S3, ReadAllFromText", jobs.beams, few_urls, **peer)
         bench.add("S3, ReadAllFromText of one", jobs.beams, few_urls[:1], **peer)
-        bench.add("S3, LineReader", jobs.line_reader, bucket.url("all/*"), lines=10 * count, **how)
-        bench.add("S3, smart_open", jobs.smart_open_lines, few_urls, **peer)
-        bench.add("S3, smart_open of one", jobs.smart_open_lines, few_urls[:1], **peer)
-        pairs += [("paths", "ReadAllFromText"), ("LineReader", "smart_open")]
+        pairs.append(("paths", "ReadAllFromText"))
     rows = bench.run()
     for label, other in pairs:
         one, some = (bench.seconds(f"{name}, {other}{suffix}") for suffix in (" of one", ""))

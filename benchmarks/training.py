@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from beam_textstream import LineReader
-from benchmarks import data
+from benchmarks import data, stages
 from benchmarks.stores import _proxy_process
 from tests.support import buckets, servers
 
@@ -58,12 +58,13 @@ def _small_objects(bench, bucket):
     labels = {"small objects": {}, "small objects, shuffled": {"shuffle": 1}}
     for label, options in labels.items():
         bench.add(label, ours, bucket.url("*"), lines=10 * count, **options, **how)
+    bench.add("GETs alone", stages.gets_alone, urls, **how)
     bench.add("smart_open of a few", theirs, urls[:few], most_repeats=1, **how)
     bench.add("smart_open of one", theirs, urls[:1], most_repeats=1, **how)
     rows = bench.run()
     one, some = bench.seconds("smart_open of one"), bench.seconds("smart_open of a few")
     scaled = one + (some - one) * (count - 1) / (few - 1)
-    for label in labels:
+    for label in (*labels, "GETs alone"):
         seconds, requests = rows[label]["seconds"], rows[label]["requests"]
         figure = f"{scaled / seconds:.1f}x ({scaled:.0f} s scaled), {requests} requests"
         bench.say(f"{label} / smart_open", figure)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from beam_textstream.formats import Format
-from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.alphabets import Indexes, true_places
 from beam_textstream.framing.blocks import Block
 from beam_textstream.limits import MAX_JSON_DEPTH
 from beam_textstream.options import Options
@@ -69,7 +69,7 @@ def _too_deep(block: Block, texts: list[str]) -> list[int]:
     """Left to the decoder, the limit would depend on how deep Python's stack happens to be."""
     if max(map(len, texts)) <= 2 * MAX_JSON_DEPTH:
         return []
-    openers = np.flatnonzero(np.frombuffer(block.data, np.uint8) | 0x20 == ord("{"))
+    openers = true_places(np.frombuffer(block.data, np.uint8) | 0x20 == ord("{"))
     counts = np.diff(np.searchsorted(openers, block.bounds().ends), prepend=0)
     suspects = np.flatnonzero(counts > MAX_JSON_DEPTH).tolist()
     return [i for i in suspects if len(texts[i]) > 2 * MAX_JSON_DEPTH and _is_too_deep(texts[i])]

@@ -1,10 +1,10 @@
 """JSON records as columns. msgspec checks what JSON has types for, and `values` the rest."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from operator import attrgetter, methodcaller
+from itertools import chain
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
@@ -29,30 +29,35 @@ class _Digits(str):
 def read_table(block: Block, batch: Batch, options: Options) -> Table:
     assert options.format is not None
     fields = options.format.fields
-    decoder, getters = _decoder(tuple(fields))
+    decoder, values_of = _decoder(tuple(fields))
     indexes, objects, reasons = decode(block, decoder.decode, options)
     table = Table(indexes, [], [], reasons)
-    for field, get in zip(fields, getters, strict=True):
-        column = pa.array(list(map(get, objects)), _as_decoded(field).type)
+    values = list(chain.from_iterable(map(values_of, objects)))
+    for number, field in enumerate(fields):
+        column = pa.array(values[number :: len(fields)], _as_decoded(field).type)
         table.add(field, *_typed(column, field))
     return table
 
 
 @functools.lru_cache(maxsize=32)
-def _decoder(fields: tuple[pa.Field, ...]) -> tuple[Any, list[Callable[[Any], Any]]]:
-    """Returns a decoder, and what takes each field from the objects that it makes."""
+def _decoder(fields: tuple[pa.Field, ...]) -> tuple[Any, Callable[[Any], Iterable[Any]]]:
+    """Returns a decoder, and what takes the fields, in order, from an object that it makes."""
     names = {f"f{number}": field.name for number, field in enumerate(fields)}
     members = [
         (member, _hint(field), None if field.nullable else msgspec.NODEFAULT)
         for member, field in zip(names, fields, strict=True)
     ]
-    getters: list[Callable[[Any], Any]] = list(map(attrgetter, names))
+    values_of: Callable[[Any], Iterable[Any]] = msgspec.structs.astuple
     try:
         record = msgspec.defstruct("Record", members, rename=names, kw_only=True, gc=False)
     except ValueError:  # A struct is faster than a dict, but its keys cannot have escapes.
         record = _hint(pa.field("", pa.struct(fields), nullable=False))
-        getters = [methodcaller("get", field.name) for field in fields]
-    return msgspec.json.Decoder(record, dec_hook=_digits, float_hook=str), getters
+        values_of = functools.partial(_values_at, list(names.values()))
+    return msgspec.json.Decoder(record, dec_hook=_digits, float_hook=str), values_of
+
+
+def _values_at(keys: list[str], record: dict[str, Any]) -> Iterable[Any]:
+    return map(record.get, keys)
 
 
 def _digits(_: type, value: object) -> _Digits:

@@ -39,10 +39,11 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     options = context.options.overridden(file.source.overrides)
     codec, text = open_text(source, file, context)
     head = text.sample(news.SAMPLE_BYTES) if file.continuation else b""
-    dialect, mark_bytes = options.dialect(options.encoding), 0
     if options.policy.judges_text:
         dialect, mark_bytes = _dialect(text, file, options)
-    text.take(mark_bytes)
+        text.take(mark_bytes)
+    else:
+        dialect, mark_bytes = options.dialect(options.encoding), 0
 
     body, header = Mark(mark_bytes, 1), None
     if isinstance(options.format, Csv):
