@@ -8,6 +8,7 @@ from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
 from beam_textstream.find.files import File
 from beam_textstream.find.news import SAMPLE_BYTES, Known, digest
+from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.multiline import begins_with_match
 from beam_textstream.read.batch import Batch
 
@@ -38,18 +39,22 @@ class Progress(NamedTuple):
             if not known.end:  # Only its start can tell this file from the next of that name.
                 known = _with_head(known, batch.layout.head)
             return self._replace(known=known._replace(told=batch.end.offset))
-        head = batch.layout.head[: content.end]
+        # A last CR may be half of a CRLF, so it is left for the next run to see whole.
+        left = _last_return(content)
+        data, line = content.data[: len(content.data) - left], content.next_line
+        end = content.offset + len(data)
+        head = batch.layout.head[:end]
         if content.offset == known.end:
             before = self.tail
         else:
             before = head[: content.offset] if content.offset <= len(head) else b""
-        tail = (before + content.data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
+        tail = (before + data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
         known = _with_head(known, head)._replace(
-            end=content.end,
-            line=content.next_line or known.line,
+            end=end,
+            line=line - bool(left) if line else known.line,
             tail_bytes=len(tail),
             tail=digest(tail),
-            is_open=content.is_unended,
+            is_open=bool(left) or content.is_unended,
         )
         return self._replace(known=known, tail=tail)
 
@@ -99,6 +104,14 @@ def unseen(batch: Batch, counters: Counters) -> Batch | None:
     if known.is_open or (content.dialect.record_start and not begins_with_match(content)):
         counters.add("records_continued")
     return batch
+
+
+def _last_return(block: Block) -> int:
+    """The length of the CR that ends the last record, if one does and the file has more."""
+    mark = block.dialect.encode("\r")
+    if block.dialect.delimiter is not None or not block.data.endswith(mark):
+        return 0
+    return len(block.data) - int(block.bounds().stops[-1]) if block.end > len(mark) else 0
 
 
 def _with_head(known: Known, head: bytes) -> Known:

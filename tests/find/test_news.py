@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import random
+import re
 import shutil
 import tarfile
 import zipfile
@@ -60,6 +61,20 @@ def test_a_record_is_let_go_once_its_file_is_still(put, run, more, texts, contin
     result = run()
     assert (result.texts, result.counts["records_continued"]) == (texts, continued)
     assert result.positions[-1] == ("d", 1 + len(more), 3)
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize("options", [{"universal_newlines": True}, {"quotechar": '"'}])
+def test_a_writer_that_stops_after_each_cr(put, run, options, encoding, end):
+    text, written, positions = end.join(["a", "b", "", "c", ""]), "", []
+    for piece in re.findall("[^\r]*\r|.+", text, re.DOTALL):
+        written += piece
+        put("logs/a", written.encode(encoding))
+        result = run(settle=0, encoding=encoding, **options)
+        positions += result.positions
+        assert not result.counts["records_continued"]
+    assert [(text, line) for text, _, line in positions] == [("a", 1), ("b", 2), ("", 3), ("c", 4)]
 
 
 def test_a_quiet_spell_inside_a_record(put, run):
