@@ -105,11 +105,13 @@ def typed(bench):
     for kind, path in (("CSV", table), ("JSON", lines)):
         bench.add(f"Polars, {kind}", polars_table, path, lines=count, about=0.5)
         bench.add(f"DuckDB, {kind}", duckdb_table, path, lines=count, about=0.7)
-    bench.add("our graph on 10 rows", jobs.ours, orders("csv", 10), format=Csv(Order), lines=10)
+    ours("our graph on 10 rows", orders("csv", 10), Csv(Order), "rows", 0.5, 10)
+    bench.add("floor", jobs.floor, count, about=0.5)
     bench.run()
 
     bench.ratio("CSV to rows", "ReadFromCsv")
     bench.ratio("CSV to Arrow", "ReadFromCsv")
+    bench.ratio("our graph on 10 rows", "ReadFromCsv")
     bench.ratio("JSON to dicts", "ReadFromText and json.loads")
     bench.ratio("JSON to rows", "ReadFromJson")
     bench.ratio("JSON to Arrow", "ReadFromJson")

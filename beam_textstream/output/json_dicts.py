@@ -67,7 +67,7 @@ def decode(block: Block, decode_one: Callable[[str], Any], options: Options) -> 
 
 def _too_deep(block: Block, texts: list[str]) -> list[int]:
     """Left to the decoder, the limit would depend on how deep Python's stack happens to be."""
-    if max(map(len, texts)) <= 2 * MAX_JSON_DEPTH:
+    if len(block.data) <= 2 * MAX_JSON_DEPTH:
         return []
     openers = true_places(np.frombuffer(block.data, np.uint8) | 0x20 == ord("{"))
     counts = np.diff(np.searchsorted(openers, block.bounds().ends), prepend=0)
