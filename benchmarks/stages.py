@@ -31,7 +31,7 @@ def gets_alone(paths):
     """Only the GETs, on one client with 32 threads."""
 
     def work():
-        client = Context(Options()).storage.store(paths[0])._client
+        client = Context(Options()).storage.store(paths[0])._client()
 
         def get(path):
             scheme, bucket, key = urls.parse(path)
