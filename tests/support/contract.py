@@ -4,17 +4,21 @@ import multiprocessing
 import random
 import threading
 import time
+import zipfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from beam_textstream import LineReader, ReadFromTextStream, StorageError, UnreadableError
+from beam_textstream import Bookmark, LineReader, ReadFromTextStream, StorageError, UnreadableError
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
 from beam_textstream.options import Options
 from beam_textstream.storage import client, pool, readahead
 from beam_textstream.storage.store import Settings
 from tests.support import pipelines
+from tests.support.archives import tarred, zipped
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -112,6 +116,44 @@ class StoreContract:
         result = drive(url, desired_bundle_size=60_000, seed=2, block=30_000, **bucket.options)
         assert result.positions == naive_read(TEXT)
         assert result.cuts
+
+    @pytest.mark.parametrize(
+        "pack",
+        [partial(zipped, method=zipfile.ZIP_STORED), zipped, tarred, partial(tarred, codec="gz")],
+        ids=["stored zip", "zip", "tar", "tar.gz"],
+    )
+    def test_members(self, bucket, pack):
+        members = [("a.txt", TEXT.encode()), ("b.log", b"b\n"), ("in/c.txt.gz", gz(b"c\n"))]
+        url = bucket.put("archive", pack(members))
+        options = {"members": "**/*.txt*", "desired_bundle_size": 60_000, **bucket.options}
+        result = drive(url, seed=2, block=30_000, **options)
+        found = defaultdict(list)
+        for key, line in result.elements:
+            found[key.removeprefix(url)].append((line.text, line.offset, line.line_number))
+        assert found == {"!/a.txt": naive_read(TEXT), "!/in/c.txt.gz": naive_read("c\n")}
+
+    def test_files_are_chosen_and_described(self, bucket):
+        for name in ("day=1/a.txt", "day=1/b.tmp", "old/c.txt"):
+            bucket.put(name, "text\n")
+        read = partial(drive, bucket.url("**"), exclude=["*.tmp", "old"], **bucket.options)
+        ((key, line),) = read(modified_after="2020-01-01T00:00Z", file_metadata=True).elements
+        assert key == bucket.url("day=1/a.txt")
+        assert (line.metadata["day"], line.metadata["size"]) == ("1", 5)
+        assert read(modified_before="2020-01-01T00:00Z").elements == []
+
+    def test_a_bookmark_gives_only_what_is_new(self, bucket, writable):
+        bookmark = Bookmark(bucket.url("state"), **bucket.options)
+
+        def run():
+            positions = drive(bucket.url("logs/*"), bookmark=bookmark, **bucket.options).positions
+            bookmark.commit()
+            return sorted(positions)
+
+        bucket.put("logs/a", "one\n")
+        assert [run(), run()] == [naive_read("one\n"), []]
+        bucket.put("logs/a", "one\ntwo\n")
+        bucket.put("logs/b", "new\n")
+        assert run() == naive_read("new\n") + naive_read("one\ntwo\n")[1:]
 
     def test_in_a_pipeline(self, bucket):
         bucket.put("f.txt", TEXT)
