@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import data, jobs
-from benchmarks.stores import _proxy_process
+from benchmarks.stores import proxy_process
 from tests.support import buckets, servers
 from tests.support.archives import tarred, zipped
 
@@ -12,7 +12,7 @@ def archives(bench):
     count = max(1, int(5000 * bench.scale))
     files = [(f"all/{n}.txt", data.small_text(n)) for n in range(count)]
     packed = {"zip": zipped(files), "tar": tarred(files), "tar.gz": tarred(files, "gz")}
-    with buckets.s3(servers.minio, _proxy_process) as bucket:
+    with buckets.s3(servers.minio, proxy_process) as bucket:
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(lambda file: bucket.put(*file), files))
         how = {"probe": bucket.proxy.drain, "lines": 10 * count}

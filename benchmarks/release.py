@@ -4,7 +4,8 @@ import compileall
 import subprocess
 import sys
 
-from benchmarks import data, jobs
+from benchmarks import data, jobs, stores
+from tests.support import buckets, servers
 
 RELEASE = "74b8218"
 
@@ -25,13 +26,22 @@ def release(bench):
         "text, gzip": (gz, {"output": "text", "split_compressed": False}, 6),
         "keyed, small files": (data.small_files(int(20_000 * bench.scale)), {}, 4),
     }
-    for label, ((source, lines), options, about) in cases.items():
-        how = {"lines": lines, "about": about, **options}
+
+    def add(label, source, **how):
         bench.add(label, jobs.ours, source, **how)
         bench.add(f"{label}, released", jobs.ours, source, package=str(folder), **how)
+
+    for label, ((source, lines), options, about) in cases.items():
+        add(label, source, lines=lines, about=about, **options)
     bench.run()
     for label in cases:
         bench.ratio(label, f"{label}, released")
+
+    with buckets.s3(servers.minio, stores.proxy_process) as bucket:
+        urls = stores.put_small(bucket, int(2000 * bench.scale))
+        add("S3", bucket.url("all/*"), lines=10 * len(urls), cores=0, probe=bucket.proxy.drain)
+        bench.run()
+    bench.ratio("S3", "S3, released")
 
 
 def start_up(bench):

@@ -22,7 +22,7 @@ def _serve(port, pipe):
 
 
 @contextlib.contextmanager
-def _proxy_process(port):
+def proxy_process(port):
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(port, theirs), daemon=True)
@@ -33,14 +33,18 @@ def _proxy_process(port):
         process.kill()
 
 
+def put_small(bucket, count):
+    with ThreadPoolExecutor(4) as threads:
+        return list(
+            threads.map(lambda n: bucket.put(f"all/{n}.txt", data.small_text(n)), range(count))
+        )
+
+
 def _small_objects(bench, bucket, name):
     """Peers are timed on one object and on a twentieth, and scaled along that line."""
     count = int(2000 * bench.scale)
     few = max(1, count // 20)
-    with ThreadPoolExecutor(4) as threads:
-        urls = list(
-            threads.map(lambda n: bucket.put(f"all/{n}.txt", data.small_text(n)), range(count))
-        )
+    urls = put_small(bucket, count)
     few_urls = [bucket.put(f"few/{n}.txt", data.small_text(n)) for n in range(few)]
     how = {"cores": 0, "probe": bucket.proxy.drain}
     peer = {**how, "most_repeats": 1}
@@ -66,14 +70,14 @@ def _small_objects(bench, bucket, name):
 
 
 def stores(bench):
-    with buckets.s3(servers.minio, _proxy_process) as bucket:
+    with buckets.s3(servers.minio, proxy_process) as bucket:
         _small_objects(bench, bucket, "S3")
-    with buckets.gcs(servers.fake_gcs, _proxy_process) as bucket:
+    with buckets.gcs(servers.fake_gcs, proxy_process) as bucket:
         _small_objects(bench, bucket, "GCS")
 
 
 def one_object(bench):
-    with buckets.s3(servers.minio, _proxy_process) as bucket:
+    with buckets.s3(servers.minio, proxy_process) as bucket:
         path, lines = data.text(megabytes=400 * bench.scale)
         url = bucket.put("big.txt", Path(path).read_bytes())
         how = {"cores": 0, "probe": bucket.proxy.drain, "lines": lines}

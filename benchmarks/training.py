@@ -1,11 +1,10 @@
 """`for line in reader` with `output="text"`, against the same loop over smart_open."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from beam_textstream import LineReader
 from benchmarks import data, stages
-from benchmarks.stores import _proxy_process
+from benchmarks.stores import proxy_process, put_small
 from tests.support import buckets, servers
 
 
@@ -52,12 +51,11 @@ def _small_objects(bench, bucket):
     """smart_open is timed on one object and on a twentieth, and scaled along that line."""
     count = int(2000 * bench.scale)
     few = max(2, count // 20)
-    with ThreadPoolExecutor(4) as threads:
-        urls = list(threads.map(lambda n: bucket.put(f"{n}.txt", data.small_text(n)), range(count)))
+    urls = put_small(bucket, count)
     how = {"cores": 0, "probe": bucket.proxy.drain}
     labels = {"small objects": {}, "small objects, shuffled": {"shuffle": 1}}
     for label, options in labels.items():
-        bench.add(label, ours, bucket.url("*"), lines=10 * count, **options, **how)
+        bench.add(label, ours, bucket.url("all/*"), lines=10 * count, **options, **how)
     bench.add("GETs alone", stages.gets_alone, urls, **how)
     bench.add("smart_open of a few", theirs, urls[:few], most_repeats=1, **how)
     bench.add("smart_open of one", theirs, urls[:1], most_repeats=1, **how)
@@ -72,5 +70,5 @@ def _small_objects(bench, bucket):
 
 def training(bench):
     _local(bench)
-    with buckets.s3(servers.minio, _proxy_process) as bucket:
+    with buckets.s3(servers.minio, proxy_process) as bucket:
         _small_objects(bench, bucket)
