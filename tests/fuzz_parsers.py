@@ -10,7 +10,7 @@ import logging
 import lzma
 import os
 import random
-import resource
+import re
 import shutil
 import signal
 import sys
@@ -166,7 +166,9 @@ def ours(wrong_argument, *inputs):
         frame = traceback.extract_tb(error.__traceback__)[-1]
         if "beam_textstream" not in frame.filename or not frame.line.startswith("raise "):
             raise
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < MEGABYTES * 1000
+    # Not `ru_maxrss`, which starts at the peak of the process that launched this one.
+    peak_kb = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    assert int(peak_kb) < MEGABYTES * 1000
 
 
 def fuzz(count, folder):
