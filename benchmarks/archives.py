@@ -1,9 +1,7 @@
 """Small members of an archive on S3 against the same files as objects, at 20 ms a request."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from benchmarks import data, jobs
-from benchmarks.stores import proxy_process
+from benchmarks.stores import proxy_process, put_small
 from tests.support import buckets, servers
 from tests.support.archives import tarred, zipped
 
@@ -13,8 +11,7 @@ def archives(bench):
     files = [(f"all/{n}.txt", data.small_text(n)) for n in range(count)]
     packed = {"zip": zipped(files), "tar": tarred(files), "tar.gz": tarred(files, "gz")}
     with buckets.s3(servers.minio, proxy_process) as bucket:
-        with ThreadPoolExecutor(4) as threads:
-            list(threads.map(lambda file: bucket.put(*file), files))
+        put_small(bucket, count)
         how = {"probe": bucket.proxy.drain, "lines": 10 * count}
         bench.add("objects", jobs.ours, bucket.url("all/*"), **how)
         for kind, content in packed.items():

@@ -19,18 +19,11 @@ from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from tests.support import buckets
-from tests.support.archives import tarred, zipped
+from tests.support.archives import KINDS, stored, tarred, zipped
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.samples import COMPRESSORS, in_members, prose
 from tests.support.web import FileServer
 
-stored = partial(zipped, method=zipfile.ZIP_STORED)
-KINDS = {
-    "stored.zip": stored,
-    "deflated.zip": zipped,
-    "a.tar": tarred,
-    "a.tgz": partial(tarred, codec="gz"),
-}
 MORE_KINDS = {
     "bzip2.zip": partial(zipped, method=zipfile.ZIP_BZIP2),
     "lzma.zip": partial(zipped, method=zipfile.ZIP_LZMA),

@@ -4,6 +4,7 @@ import io
 import tarfile
 import warnings
 import zipfile
+from functools import partial
 
 NOON = (2026, 1, 31, 12, 0, 0)
 NOON_SECONDS = 1769860800
@@ -30,3 +31,12 @@ def tarred(members, codec="", **how):
             info.size, info.mtime = len(data), NOON_SECONDS
             archive.addfile(info, io.BytesIO(data))
     return buffer.getvalue()
+
+
+stored = partial(zipped, method=zipfile.ZIP_STORED)
+KINDS = {
+    "stored.zip": stored,
+    "deflated.zip": zipped,
+    "a.tar": tarred,
+    "a.tgz": partial(tarred, codec="gz"),
+}

@@ -4,7 +4,6 @@ import multiprocessing
 import random
 import threading
 import time
-import zipfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,7 +17,7 @@ from beam_textstream.options import Options
 from beam_textstream.storage import client, pool, readahead
 from beam_textstream.storage.store import Settings
 from tests.support import pipelines
-from tests.support.archives import tarred, zipped
+from tests.support.archives import KINDS
 from tests.support.driver import drive, plan_tasks, run_stretch
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -117,14 +116,10 @@ class StoreContract:
         assert result.positions == naive_read(TEXT)
         assert result.cuts
 
-    @pytest.mark.parametrize(
-        "pack",
-        [partial(zipped, method=zipfile.ZIP_STORED), zipped, tarred, partial(tarred, codec="gz")],
-        ids=["stored zip", "zip", "tar", "tar.gz"],
-    )
-    def test_members(self, bucket, pack):
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_members(self, bucket, kind):
         members = [("a.txt", TEXT.encode()), ("b.log", b"b\n"), ("in/c.txt.gz", gz(b"c\n"))]
-        url = bucket.put("archive", pack(members))
+        url = bucket.put("archive", KINDS[kind](members))
         options = {"members": "**/*.txt*", "desired_bundle_size": 60_000, **bucket.options}
         result = drive(url, seed=2, block=30_000, **options)
         found = defaultdict(list)
