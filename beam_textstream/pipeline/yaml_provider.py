@@ -1,0 +1,75 @@
+"""The transforms as Beam YAML sees them. docs/reference.md shows how to register them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Optional
+
+import apache_beam as beam
+
+from beam_textstream.find.sources import TextFile
+from beam_textstream.formats import format_from_config
+from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream.records import ReadFailure
+
+
+class FailureRow(NamedTuple):
+    """A `ReadFailure` that any sink can take: `data` is in base64."""
+
+    key: str
+    path: str
+    offset: Optional[int]  # noqa: UP045 - Beam reads these
+    line_number: Optional[int]  # noqa: UP045
+    kind: str
+    message: str
+    data: Optional[str]  # noqa: UP045
+    metadata: Mapping[str, str]
+
+
+@beam.ptransform_fn
+def read_from_text_stream(
+    begin: Any, path: Any, error_handling: Mapping[str, str] | None = None, **options: Any
+) -> Any:
+    """Reads text files as rows of key, text, path, offset, line_number and metadata.
+
+    With a `format`, as `format_from_config` takes it, the rows are those of its schema.
+
+    Args:
+        path: A path, pattern or folder; a mapping of `TextFile`'s arguments; or a list of these.
+        error_handling: `{output: name}` sends failures to the output of that name.
+    """
+    sources = [
+        TextFile(**each) if isinstance(each, Mapping) else each
+        for each in (path if isinstance(path, list) else [path])
+    ]
+    return _apply(begin, ReadFromTextStream(sources, **_for_rows(options)), error_handling)
+
+
+@beam.ptransform_fn
+def read_all_from_text_stream(
+    rows: Any, error_handling: Mapping[str, str] | None = None, **options: Any
+) -> Any:
+    """Reads the files that the `path` field of each input row names."""
+    return _apply(rows, ReadAllFromTextStream(**_for_rows(options)), error_handling)
+
+
+def _for_rows(options: Mapping[str, Any]) -> dict[str, Any]:
+    if "output" in options:
+        raise ValueError("in YAML the output is always rows; leave out `output`")
+    config = options.get("format")
+    return {**options, "output": "rows", "format": config and format_from_config(config)}
+
+
+def _apply(
+    source: Any,
+    read: ReadFromTextStream | ReadAllFromTextStream,
+    error_handling: Mapping[str, str] | None,
+) -> Any:
+    if error_handling is None:
+        return source | read
+    if set(error_handling) != {"output"}:
+        raise ValueError(f"error_handling takes only `output`, not {sorted(error_handling)}")
+    good, bad = source | read.with_exception_handling()
+    return {"good": good, error_handling["output"]: bad | "AsRows" >> beam.Map(_as_row)}
+
+
+def _as_row(failure: ReadFailure) -> FailureRow:
+    return FailureRow(**failure.to_dict())
