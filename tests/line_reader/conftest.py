@@ -1,8 +1,11 @@
+import os
+import shutil
 from collections import Counter
 
 import pytest
 
 from beam_textstream.storage.local import LocalStore
+from tests.line_reader.support import STORED
 
 
 @pytest.fixture
@@ -16,3 +19,12 @@ def fetched(monkeypatch):
 
     monkeypatch.setattr(LocalStore, "read", counting)
     return counts
+
+
+@pytest.fixture
+def stored_files(tmp_path, monkeypatch):
+    """The files of the stored states. A local file's version is its time, which git drops."""
+    shutil.copytree(STORED / "files", tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (1767225600, 1767225600))
+    monkeypatch.chdir(tmp_path)

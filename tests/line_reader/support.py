@@ -2,8 +2,11 @@
 
 import json
 from itertools import islice
+from pathlib import Path
 
 from beam_textstream import LineReader, UnreadableError
+
+STORED = Path(__file__).parents[1] / "stored" / "states"
 
 
 def saved(reader):

@@ -3,18 +3,16 @@
 import gzip
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
 from beam_textstream import LineReader, UnreadableError
-from tests.line_reader.support import in_hops, loaded, numbered, saved, stopped, texts
+from tests.line_reader.support import STORED, in_hops, loaded, numbered, saved, stopped, texts
 from tests.support.driver import drive
 from tests.support.samples import COMPRESSORS, prose
 from tests.support.web import FileServer
 
-STORED = Path(__file__).parents[1] / "stored" / "states"
 VERSION_1 = json.loads((STORED / "version_1.json").read_text())
 
 
@@ -178,15 +176,6 @@ def test_any_edit_gets_one_error_and_leaves_the_reader_as_it_was(put):
     with pytest.raises(ValueError, match="its version is 3"):
         reader.load_state_dict({**state, "version": 3})
     assert texts(reader) == ["two", "three"]
-
-
-@pytest.fixture
-def stored_files(tmp_path, monkeypatch):
-    """The files of the stored states. A local file's version is its time, which git drops."""
-    shutil.copytree(STORED / "files", tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.rglob("*"):
-        os.utime(path, (1767225600, 1767225600))
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.usefixtures("stored_files")
