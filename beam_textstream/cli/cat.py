@@ -9,18 +9,15 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, BinaryIO
 
+from beam_textstream import local
 from beam_textstream.cli.progress import progress_bar
 from beam_textstream.context import Context
-from beam_textstream.find.files import find
 from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
-from beam_textstream.output.failures import error_of
-from beam_textstream.output.form import Form, in_order
+from beam_textstream.output.form import Form
 from beam_textstream.output.forms import form_for
 from beam_textstream.output.lines import Lines, Texts
-from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.following import Follower
-from beam_textstream.read.reader import Reader
 
 _INFINITY = re.compile(r'("(?:[^"\\]|\\.)*+")|Infinity')
 
@@ -35,23 +32,20 @@ def cat(
     if options.reads_only_news:
         batches = Follower(sources, context).batches()
     else:
-        batches = Reader(map(FileRange, find(sources, context)), context).batches()
+        batches = local.read_sources(sources, context)
     only_name = sources[0].name() if len(sources) == 1 else None
     # A bar among the lines would only garble them.
     with progress_bar(None, is_wanted=not out.isatty()) as bar, closing(batches):
-        for batch in batches:
-            for _, elements, faults in in_order(batch, form, context):
-                if faults:
-                    raise error_of(faults[0], batch.file)
-                if options.format is not None:
-                    out.write(_json_lines(elements))
-                elif as_json:
-                    out.write(_json_lines(line._asdict() for line in elements))
-                elif numbered:
-                    path = batch.file.path
-                    out.write(_numbered(elements, "" if path == only_name else f"{path}:", options))
-                else:
-                    out.write(_plain(elements, options))
+        for file, elements in local.elements(batches, form, context):
+            if options.format is not None:
+                out.write(_json_lines(elements))
+            elif as_json:
+                out.write(_json_lines(line._asdict() for line in elements))
+            elif numbered:
+                prefix = "" if file.path == only_name else f"{file.path}:"
+                out.write(_numbered(elements, prefix, options))
+            else:
+                out.write(_plain(elements, options))
             out.flush()  # The next may be long in coming.
             bar.update(context.counters.drain().get("bytes_stored", 0))
 
