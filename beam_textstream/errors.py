@@ -63,9 +63,13 @@ class Fault(TextStreamError):
         return self.reason
 
 
-class Truncated(Fault):
-    """The data ends too soon. Unlike other damage, every reader meets it at the same offset."""
+class Malformed(Fault):
+    """Nothing can be read past it. Unlike other damage, every reader meets it at one offset."""
 
     def __init__(self, reason: str) -> None:
         super().__init__("corrupt", reason)
         self.args = (reason,)  # What pickling calls this with.
+
+
+class Truncated(Malformed):
+    """The data ends too soon."""

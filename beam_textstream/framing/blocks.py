@@ -29,7 +29,8 @@ PIECE_BYTES = 32 * 1024
 class Block:
     """Whole records as they lie in the decompressed file.
 
-    A last record that has no delimiter is always a block of its own.
+    A last record that has no delimiter is always a block of its own. Where records need none,
+    as in a JSON text, the bytes between two blocks may belong to neither.
 
     A block that `select` made has gaps, so `end` and `next_line` mean nothing for it, and it can
     be cut down only by `select`.
@@ -45,6 +46,8 @@ class Block:
     known_bounds: Bounds | None = dataclasses.field(default=None, init=False, compare=False)
     # The block that this was selected from, and which of its records it has.
     origin: "tuple[Block, Indexes] | None" = None
+    context: bytes = b""  # The framer's state at the start of each record.
+    next_context: bytes = b""  # And at the block's end.
 
     @property
     def end(self) -> int:
@@ -57,7 +60,9 @@ class Block:
     @property
     def is_unended(self) -> bool:
         """Whether it is a last record that has no delimiter."""
-        return self.records == 1 and int(self.bounds().stops[0]) == len(self.data)
+        if self.records > 1 or not self.dialect.framer.has_delimiters:
+            return False
+        return int(self.bounds().stops[0]) == len(self.data)
 
     def bounds(self) -> Bounds:
         if self.known_bounds is None:
@@ -75,6 +80,8 @@ class Block:
             None if self.line is None else self.line + lines_before,
             stop - first,
             int(lines[stop]) - lines_before,
+            context=self.context,
+            next_context=self.next_context if stop == self.records else self.context,
         )
         edges = (edge[first:stop] - start for edge in (starts, stops, ends))
         block.known_bounds = Bounds._make([*edges, lines[first : stop + 1] - lines_before])
@@ -105,6 +112,7 @@ class Block:
         whole, chosen = self.origin or (self, None)
         block = Block(self.dialect, data, self.offset, self.line, len(indexes), int(new_lines[-1]))
         block.origin = whole, indexes if chosen is None else chosen[indexes]
+        block.context = self.context
         shift = new_ends - ends
         block.known_bounds = Bounds(starts + shift, stops + shift, new_ends, new_lines)
         return block
@@ -153,8 +161,8 @@ class Block:
         return [self.offset] if is_alone else self.offset_array().data
 
     def line_numbers(self) -> Iterable[int | None]:
-        is_dense = self.origin is None and self.records in (1, self.lines)
-        if self.line is not None and is_dense:
+        is_dense = self.records in (1, self.lines) and self.dialect.framer.has_delimiters
+        if self.line is not None and self.origin is None and is_dense:
             return range(self.line, self.line + self.records)
         numbers = self.line_array()
         return [None] * self.records if numbers is None else numbers.data
@@ -221,6 +229,8 @@ class Block:
 
     def _split(self, whole: Any) -> Iterable[Any] | None:
         """Returns the records if plain `split` provably finds the ones that the framer found."""
+        if not self.dialect.framer.has_delimiters:
+            return None
         if not self.lines:
             return [whole]
         if not self._suits_split():

@@ -7,7 +7,7 @@ Invariants:
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,16 +19,54 @@ _OPEN_QUOTE = "a quote that opens in this record is never closed; mend it, or ch
 
 
 class Mark(NamedTuple):
-    """A place where framing can start cold."""
+    """A place where framing can start cold.
+
+    Whoever keeps the mark of a record keeps its `context` too. If the framer needs one and it is
+    missing, reading starts from an earlier place, which costs only time.
+    """
 
     offset: int
     line: int | None  # The number of the line that the place is in, if it is known.
-    state: bytes | None = None  # None where a record is known to start.
+    state: bytes | None = None  # None between two records.
+    context: bytes = b""  # The state between two records, such as the depth in a JSON text.
+
+    @classmethod
+    def at(cls, block: Block, index: int) -> "Mark":
+        """Returns the start of a record of a block that has no gaps."""
+        starts, _, _, lines = block.bounds()
+        line = None if block.line is None else block.line + int(lines[index])
+        return cls(block.offset + int(starts[index]), line, None, block.context)
+
+    @classmethod
+    def after(cls, block: Block) -> "Mark":
+        return cls(block.end, block.next_line, None, block.next_context)
 
     @property
     def first_owned(self) -> int:
         """The least offset at which a reader that starts here can see a record start."""
         return self.offset if self.state is None else self.offset + 1
+
+
+class RecordCutter(Protocol):
+    """What the reader asks of a cutter. `Cutter` says what each part means."""
+
+    @property
+    def fed(self) -> int: ...
+
+    @property
+    def overlong(self) -> Fault | None: ...
+
+    @property
+    def is_in_record(self) -> bool: ...
+
+    @property
+    def frontier(self) -> int: ...
+
+    def feed(self, chunk: bytes) -> Iterator[Block | Fault]: ...
+
+    def finish(self) -> Iterator[Block | Fault]: ...
+
+    def locate(self, fault: Fault) -> None: ...
 
 
 class Cutter:

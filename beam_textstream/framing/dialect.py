@@ -2,13 +2,24 @@
 
 import functools
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from beam_textstream.framing import encodings
 from beam_textstream.framing.alphabets import Alphabet, DoubleByteAlphabet, alphabet_for
 from beam_textstream.framing.delimited import ByteFramer, DelimiterFramer
 from beam_textstream.framing.framer import Framer
 from beam_textstream.framing.newlines import NewlineFramer
+
+
+class Framing(Protocol):
+    """A format's own way to find records. It is hashable, and is pickled with the dialect."""
+
+    @property
+    def identity(self) -> list[str]:
+        """Tells it from every framing whose states mean something else. It is stored."""
+
+    def framer(self, lines: "Dialect") -> Framer:
+        """Returns a `ContextualFramer`. `lines` is the dialect without this framing."""
 
 
 class Dialect(NamedTuple):
@@ -22,6 +33,7 @@ class Dialect(NamedTuple):
     separator: str = ","
     escapechar: str | bytes | None = None
     record_start: re.Pattern[Any] | None = None
+    framing: Framing | None = None
 
     @property
     def framer(self) -> Framer:
@@ -74,6 +86,8 @@ def _only_spelling(mark: str, encoding: str) -> bytes:
 
 @functools.lru_cache(maxsize=64)
 def _framer_for(dialect: Dialect) -> Framer:
+    if dialect.framing is not None:
+        return dialect.framing.framer(dialect._replace(framing=None))
     separator = None if dialect.quotechar is None else dialect.separator
     marks = (dialect.delimiter or "\r\n", dialect.quotechar, separator, dialect.escapechar)
     alphabet = alphabet_for(dialect.encoding, b"".join(dialect.encode(m) for m in marks if m))

@@ -2,8 +2,9 @@
 
 A framer holds no state. All that the past can mean for the future fits in a *state*: a few
 bytes which, put in front of the next chunk, leave the framer where the real bytes would have.
-The state at the start of a record is empty. So no byte is scanned twice however long a record
-is, and a state can be stored, compared and sent to another worker.
+So no byte is scanned twice however long a record is, and a state can be stored, compared and
+sent to another worker. The state between two records is their *context*. It is empty, unless a
+format says otherwise: see `contextual`.
 """
 
 import abc
@@ -51,12 +52,14 @@ class Framer(abc.ABC):
         is_local: Whether, in ordinary text, the bytes just before a place settle its state.
         longest_end: The most bytes that can follow a record's text before it is seen to end.
         state_places_stops: Whether a state also settles where the next record's text stops.
+        has_delimiters: If not, a record's own text says where it ends.
     """
 
     states: tuple[bytes, ...] | None
     is_local: bool
     longest_end: int
     state_places_stops = False
+    has_delimiters = True
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet = alphabet
@@ -67,6 +70,10 @@ class Framer(abc.ABC):
 
     def is_inside_quotes(self, state: bytes) -> bool:
         return False
+
+    def can_resume(self, context: bytes) -> bool:
+        """Whether this is all that a reader needs, to start between two records in mid-file."""
+        return True
 
     def tally(self, state: bytes, chunk: bytes, final: bool = False) -> Tally:
         data = state + chunk

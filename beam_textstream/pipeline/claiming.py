@@ -50,7 +50,7 @@ def claim(tracker: Any, run: Sequence[Batch]) -> list[Batch]:
             ours[-1] = ours[-1].before(stop.offset)
         last = ours[-1]
         block = last.content
-        resume = Mark(block.end, block.next_line) if isinstance(block, Block) else None
+        resume = Mark.after(block) if isinstance(block, Block) else None
         # It fails only if a split has moved the stop since the top of the loop.
         if tracker.try_claim(Claim(min(last.end, stop), resume, last.layout, last.stored)):
             return ours

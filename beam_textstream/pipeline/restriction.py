@@ -81,19 +81,24 @@ class Stretch:
 
 class StretchCoder(coders.Coder):
     _FIELDS = coders.TupleCoder(
-        [*[coders.VarIntCoder()] * 6, *[coders.NullableCoder(coders.VarIntCoder())] * 2]
+        [
+            *[coders.VarIntCoder()] * 6,
+            *[coders.NullableCoder(coders.VarIntCoder())] * 2,
+            coders.BytesCoder(),
+        ]
     )
 
     def encode(self, value: Stretch) -> bytes:
-        resume = (None, None) if value.resume is None else value.resume[:2]
+        mark = value.resume
+        resume = (None, None, b"") if mark is None else (mark.offset, mark.line, mark.context)
         fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *resume)
         encoded: bytes = self._FIELDS.encode(fields)
         return encoded
 
     def decode(self, encoded: bytes) -> Stretch:
         fields = self._FIELDS.decode(encoded)
-        work_before, work_to_stop, offset, line = fields[4:]
-        resume = None if offset is None else Mark(offset, line)
+        work_before, work_to_stop, offset, line, context = fields[4:]
+        resume = None if offset is None else Mark(offset, line, None, context)
         start, stop = Position(*fields[0:2]), Position(*fields[2:4])
         return Stretch(start, stop, work_before, work_to_stop, resume)
 

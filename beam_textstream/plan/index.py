@@ -39,6 +39,7 @@ def survey_id(file: File, layout: Layout) -> str:
         dialect.universal_newlines,
         dialect.quotechar and dialect.separator,
         *(mark and dialect.encode(mark).hex() for mark in marks),
+        *(dialect.framing.identity if dialect.framing else ()),
     ]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 

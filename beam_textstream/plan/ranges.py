@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.find.files import File
-from beam_textstream.framing.cutter import Cutter, Mark
+from beam_textstream.framing.contextual import ContextualFramer
+from beam_textstream.framing.cutter import Cutter, Mark, RecordCutter
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.multiline import MultilineCutter
 
@@ -25,8 +26,15 @@ class Layout(NamedTuple):
     columns: tuple[str, ...] | None = None  # As a CSV file's header names them.
     head: bytes = b""  # The first decoded bytes, if the file is to be known again.
 
-    def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> Cutter | MultilineCutter:
+    def can_start_at(self, mark: Mark) -> bool:
+        """Whether a mark holds all that the framer needs to know of the bytes before it."""
+        is_known = mark.state is not None or mark.offset <= self.mark_bytes
+        return is_known or self.dialect.framer.can_resume(mark.context)
+
+    def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> RecordCutter:
         """Returns what takes the bytes from `mark` on, and gives the records from `start` on."""
+        if isinstance(framer := self.dialect.framer, ContextualFramer):
+            return framer.cutter(self.dialect, mark, start, max_line_bytes, self.body.offset)
         if self.dialect.record_start is None:
             return Cutter(self.dialect, mark, start, max_line_bytes)
         return MultilineCutter(self.dialect, mark, start, max_line_bytes, self.body.offset)

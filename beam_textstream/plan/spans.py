@@ -84,7 +84,7 @@ class SpanCounter:
 def access_points(origin: Mark, spans: Sequence[Span]) -> Iterator[AccessPoint]:
     """Chains a survey's spans. The first point is its origin; the last only marks the end."""
     yield AccessPoint(origin, Entry(8 * origin.offset))
-    offset, line, state = origin.offset, origin.line or 1, b""
+    offset, line, state = origin.offset, origin.line or 1, origin.context
     for number, span in enumerate(spans, 1):
         count = span.counts[state]
         lead_bytes = None

@@ -66,7 +66,8 @@ class Survey(NamedTuple):
     def origin(self) -> Mark:
         """Where it starts. What a bookmark knows of a plain file is not counted again."""
         is_continued = self.file.continuation is not None and self.layout.codec is None
-        return self.layout.body if is_continued else Mark(0, 1)
+        body = self.layout.body
+        return body if is_continued and self.layout.can_start_at(body) else Mark(0, 1)
 
     @property
     def pieces(self) -> range:
@@ -128,7 +129,7 @@ class Survey(NamedTuple):
         is_first = first == Entry(8 * self.origin.offset)
         counter = SpanCounter(
             framer,
-            states=[b""] if is_first else framer.states or (),
+            states=[self.origin.context] if is_first else framer.states or (),
             unframed=max(0, layout.mark_bytes - first.byte) if is_first or not layout.codec else 0,
             is_compressed=layout.codec is not None,
         )

@@ -18,8 +18,8 @@ def approach(
     """Returns where framing starts, and the point where decoding does with those after it."""
     index = last_point_index(range_.points, start)
     points = range_.points[index:] if index >= 0 else (AccessPoint(Mark(0, 1), START),)
-    known = [layout.body, points[0].mark, *([resume] if resume else [])]
-    mark = max(known, key=lambda mark: (mark.offset, mark.state is None))
+    known = [layout.body, points[0].mark, *([resume] if resume else []), Mark(layout.mark_bytes, 1)]
+    mark = max(filter(layout.can_start_at, known), key=lambda m: (m.offset, m.state is None))
     if layout.codec is not None or not range_.file.stat.seekable:
         return mark, points
     if context.options.can_start_anywhere(layout.dialect.framer):

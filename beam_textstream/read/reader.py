@@ -17,11 +17,10 @@ from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
-from beam_textstream.errors import Fault, Truncated
+from beam_textstream.errors import Fault, Malformed, Truncated
 from beam_textstream.find.files import members_of
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
-from beam_textstream.framing.cutter import Cutter, Mark
-from beam_textstream.framing.multiline import MultilineCutter
+from beam_textstream.framing.cutter import Mark, RecordCutter
 from beam_textstream.options import Options
 from beam_textstream.plan.layout import layout_of, sniff
 from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout
@@ -158,8 +157,7 @@ class Reader:
                 yield batch(content, source.position)
         except Fault as raised:
             fault = copy.copy(raised)
-            is_cut_off = isinstance(raised, Truncated)
-            if is_cut_off and file.is_growing:
+            if isinstance(raised, Truncated) and file.is_growing:
                 self.held_back.add(number)
                 return
             if cutter and cutter.overlong:
@@ -167,13 +165,13 @@ class Reader:
             if cutter and fault.offset is None and fault.kind in ("corrupt", "changed"):
                 cutter.locate(fault)
             ending = batch(fault)._replace(end=Position(number + 1))
-            if not (cutter and is_cut_off):
+            if not (cutter and isinstance(raised, Malformed)):
                 yield ending._replace(start=Position(number))
             elif way.start <= ending.start.offset < self._stop_in(way, layout):
                 yield ending
 
     def _cut(
-        self, text: Cursor, cutter: Cutter | MultilineCutter, way: _Way, layout: Layout
+        self, text: Cursor, cutter: RecordCutter, way: _Way, layout: Layout
     ) -> Iterator[Block | Fault]:
         file, options = way.range_.file, self._context.options
         length, appended = sys.maxsize, iter(list[bytes]())

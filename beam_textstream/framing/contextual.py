@@ -1,0 +1,44 @@
+"""Framers that a format brings, for records whose meaning depends on what came far before.
+
+Their states are too many to list, so a file is surveyed in one pass, and every access point holds
+a whole state. The empty state is that of the file's start, and of no other place.
+"""
+
+import abc
+
+from beam_textstream.framing.alphabets import Units
+from beam_textstream.framing.cutter import Mark, RecordCutter
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.framer import Framer, Scan, Tally
+
+
+class ContextualFramer(Framer):
+    """Finds lines as the plain dialect would, and leaves records to a cutter of its own."""
+
+    states = None
+    is_local = False
+
+    def __init__(self, lines: Dialect) -> None:
+        super().__init__(lines.framer.alphabet)
+        self.lines = lines
+        self.longest_end = lines.framer.longest_end
+
+    @abc.abstractmethod
+    def advance(self, state: bytes, chunk: bytes) -> tuple[bytes, int]:
+        """Returns the state after a chunk, and how many lines end in it."""
+
+    @abc.abstractmethod
+    def cutter(
+        self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int, body: int
+    ) -> RecordCutter:
+        """Returns a cutter that gives each block its context. `body` is where reading began."""
+
+    def can_resume(self, context: bytes) -> bool:
+        return bool(context)
+
+    def scan(self, units: Units, final: bool) -> Scan:
+        return self.lines.framer.scan(units, final)
+
+    def tally(self, state: bytes, chunk: bytes, final: bool = False) -> Tally:
+        """Tells of no record's end, so that a survey never takes the state there to be empty."""
+        return Tally(*self.advance(state, chunk), 0, 0, 0)
