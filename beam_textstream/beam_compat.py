@@ -3,8 +3,6 @@
 Beam is imported only inside the functions, as importing it calls one of them.
 """
 
-from typing import Any
-
 from beam_textstream import records
 
 
@@ -30,25 +28,3 @@ def restores_row_classes() -> bool:
     from apache_beam import coders
 
     return coders.registry.get_coder(records.LineRow).to_type_hint() is records.LineRow
-
-
-def s3_client_arguments(options: Any) -> dict[str, Any]:
-    """Returns the arguments that Beam's own S3 file system gives to boto3."""
-    from apache_beam.options.pipeline_options import S3Options
-
-    s3 = options.view_as(S3Options)
-    try:
-        from apache_beam.io.aws.clients.client_options import get_client_kwargs
-    except ImportError:  # Older versions have no --aws_* options.
-        arguments = {
-            "aws_access_key_id": s3.s3_access_key_id,
-            "aws_secret_access_key": s3.s3_secret_access_key,
-            "aws_session_token": s3.s3_session_token,
-            "region_name": s3.s3_region_name,
-            "endpoint_url": s3.s3_endpoint_url,
-            "use_ssl": not s3.s3_disable_ssl,
-            "verify": s3.s3_verify,
-        }
-    else:
-        arguments = get_client_kwargs(options, S3Options)
-    return {**arguments, "api_version": s3.s3_api_version}

@@ -28,7 +28,7 @@ class AppendableStore(Store):
     probes = 2
 
     @abc.abstractmethod
-    def look(self, path: str) -> Stat:
+    def metadata(self, path: str) -> Stat:
         """Like `stat`, but reads nothing: the sample of a file that can grow is `UNSAMPLED`."""
 
     @abc.abstractmethod
@@ -36,7 +36,7 @@ class AppendableStore(Store):
         """Returns a range, which is never empty, of whatever version is there."""
 
     def stat(self, path: str) -> Stat:
-        return self._sampled(self.look(path))
+        return self._sampled(self.metadata(path))
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         data = self.fetch(stat.path, start, stop) if start < stop else b""
@@ -52,7 +52,7 @@ class AppendableStore(Store):
     def _has_grown(self, stat: Stat) -> bool:
         """Raises if the file has changed in any other way."""
         for pause in _PAUSES:
-            now = self.look(stat.path)
+            now = self.metadata(stat.path)
             if (now.size, now.version) == (stat.size, stat.version):
                 return False
             if stat.sample is None or now.size < stat.size or self._sampled(stat) != stat:

@@ -13,7 +13,7 @@ from fsspec.asyn import sync
 
 from beam_textstream.storage.appendable import UNSAMPLED
 from beam_textstream.storage.fsspec_store import FsspecStore
-from beam_textstream.storage.store import Page, Settings, Stat, Verdict, judge_status
+from beam_textstream.storage.store import ErrorKind, Page, Settings, Stat, classify_status
 from beam_textstream.storage.urls import parse
 
 
@@ -28,7 +28,7 @@ class AzureStore(FsspecStore):
             "read_timeout": settings.timeout,
         }
 
-    def look(self, path: str) -> Stat:
+    def metadata(self, path: str) -> Stat:
         if not parse(path).key or path.endswith("/"):
             raise IsADirectoryError(path)
         properties = self._call(self._blob(path).get_blob_properties)
@@ -66,12 +66,14 @@ class AzureStore(FsspecStore):
     def delete(self, path: str) -> None:
         self._call(self._blob(path).delete_blob)
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         if getattr(error, "error_code", None) in ("BlobArchived", "BlobBeingRehydrated"):
-            return Verdict.ARCHIVED
+            return ErrorKind.ARCHIVED
         if isinstance(error, HttpResponseError) and (error.status_code or 0) >= 400:
-            return judge_status(error.status_code or 0)
-        return Verdict.PASSING if isinstance(error, AzureError) else super().judge(error)
+            return classify_status(error.status_code or 0)
+        if isinstance(error, AzureError):
+            return ErrorKind.RETRYABLE
+        return super().classify_error(error)
 
     def _call(self, request: Any, *args: Any, **keywords: Any) -> Any:
         return sync(self._fs().loop, request, *args, **keywords, **self._one_attempt)

@@ -14,7 +14,7 @@ from beam_textstream.errors import Fault, StorageError, TextStreamError
 from beam_textstream.forks import renew_after_fork
 from beam_textstream.redaction import redact
 from beam_textstream.storage import members, registry
-from beam_textstream.storage.store import Member, Page, Settings, Stat, Store, Verdict, changed
+from beam_textstream.storage.store import ErrorKind, Member, Page, Settings, Stat, Store, changed
 
 _T = TypeVar("_T")
 
@@ -160,7 +160,7 @@ class Storage:
                 if start == before:
                     raise EOFError("the response ended early")
             except Exception as error:
-                if start == stop and chunks and store.judge(error) is Verdict.PASSING:
+                if start == stop and chunks and store.classify_error(error) is ErrorKind.RETRYABLE:
                     return _in_few(chunks)
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, cancel)
@@ -216,20 +216,20 @@ class Storage:
         if isinstance(error, TextStreamError | Cancelled):
             raise error
         # A client's own error may quote a signed URL, so it is described and not chained.
-        match store.judge(error):
-            case Verdict.MISSING:
+        match store.classify_error(error):
+            case ErrorKind.MISSING:
                 raise Fault("missing", "there is no such file; check the name") from None
-            case Verdict.DENIED:
+            case ErrorKind.DENIED:
                 cause = self._describe(error)
                 raise Fault("denied", f"access is denied ({cause}); grant it to the job") from None
-            case Verdict.ARCHIVED:
+            case ErrorKind.ARCHIVED:
                 raise Fault("denied", "the object is in archive storage; restore it") from None
-            case Verdict.CORRUPT:
+            case ErrorKind.CORRUPT:
                 cause = self._describe(error)
                 raise Fault("corrupt", f"the archive is damaged ({cause}); replace it") from None
-            case Verdict.CHANGED:
+            case ErrorKind.CHANGED:
                 raise changed() from None
-            case Verdict.FATAL:
+            case ErrorKind.FATAL:
                 raise self._storage_error(path, "the request failed", error) from None
         if failures > self._max_retries:
             what = f"gave up after {failures} attempts; check the store, or raise max_retries"

@@ -19,16 +19,16 @@ from fsspec.archive import AbstractArchiveFileSystem
 from beam_textstream.errors import StorageError
 from beam_textstream.redaction import redact
 from beam_textstream.storage.appendable import UNSAMPLED, AppendableStore
-from beam_textstream.storage.http import judge_aiohttp
+from beam_textstream.storage.http import classify_aiohttp_error
 from beam_textstream.storage.store import (
+    ErrorKind,
     Page,
     Settings,
     Stat,
-    Verdict,
-    draft_of,
-    judge_status,
+    classify_status,
     name_of,
     once,
+    temporary_path,
 )
 from beam_textstream.storage.urls import folder_of, split_chain
 
@@ -61,7 +61,7 @@ class FsspecStore(AppendableStore):
     def split_name(self, path: str) -> tuple[str, str]:
         return split_chain(path)
 
-    def look(self, path: str) -> Stat:
+    def metadata(self, path: str) -> Stat:
         with self._turn:
             self._fs().invalidate_cache()
             info = self._fs().info(self._inner(path))
@@ -91,7 +91,7 @@ class FsspecStore(AppendableStore):
             with self._turn:
                 return bytes(self._fs().cat_file(self._inner(path), start=start, end=stop))
         except FileNotFoundError:
-            self.look(path)  # Caching drivers say this of any fault, and give no cause.
+            self.metadata(path)  # Caching drivers say this of any fault, and give no cause.
             raise OSError("the file is there, but could not be opened") from None
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
@@ -104,10 +104,10 @@ class FsspecStore(AppendableStore):
     def write(self, path: str, data: bytes) -> None:
         with self._turn:
             inner = self._inner(path)
-            draft = draft_of(inner)
+            temporary = temporary_path(inner)
             self._fs().makedirs(folder_of(inner), exist_ok=True)
-            self._fs().pipe_file(draft, data)
-            self._fs().mv(draft, inner)
+            self._fs().pipe_file(temporary, data)
+            self._fs().mv(temporary, inner)
 
     def create(self, path: str, data: bytes) -> None:
         if self.is_remote:  # The drivers for buckets have a conditional write.
@@ -117,37 +117,40 @@ class FsspecStore(AppendableStore):
                 super().create(path, data)
 
     def delete(self, path: str) -> None:
-        self.look(path)  # Not every driver's `rm_file` says when a file is gone.
+        self.metadata(path)  # Not every driver's `rm_file` says when a file is gone.
         with self._turn:
             self._fs().rm_file(self._inner(path))
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         for attribute in ("status", "status_code", "code"):
             status = getattr(error, attribute, None)
             if isinstance(status, int) and status >= 400:
-                return judge_status(status)
+                return classify_status(status)
         if isinstance(error, ftplib.error_temp):
-            return Verdict.PASSING
+            return ErrorKind.RETRYABLE
         is_damage = self._is_archive and isinstance(error, _DAMAGE)
-        verdict = Verdict.CORRUPT if is_damage else judge_aiohttp(error) or super().judge(error)
+        kind = ErrorKind.CORRUPT if is_damage else classify_aiohttp_error(error)
+        kind = kind or super().classify_error(error)
         # Drivers report any fault as a missing file, and zipfile reports any as a bad archive.
         cause = error.__context__ if is_damage else error.__cause__
-        if verdict in (Verdict.MISSING, Verdict.CORRUPT) and isinstance(cause, Exception):
-            deeper = self.judge(cause)
-            return verdict if deeper is Verdict.FATAL else deeper
-        return verdict
+        if kind in (ErrorKind.MISSING, ErrorKind.CORRUPT) and isinstance(cause, Exception):
+            deeper = self.classify_error(cause)
+            return kind if deeper is ErrorKind.FATAL else deeper
+        return kind
 
     def _connect(self, path: str, settings: Settings) -> Any:
         try:
             return fsspec.core.url_to_fs(path, **(settings.storage_options or {}))[0]
         except FileNotFoundError as error:
-            if self.judge(error) is Verdict.MISSING and _PATTERN.search(split_chain(path)[1]):
+            is_missing = self.classify_error(error) is ErrorKind.MISSING
+            if is_missing and _PATTERN.search(split_chain(path)[1]):
                 advice = "only the part before :: can be a pattern; name each archive"
                 raise StorageError(f"{redact(path)}: {advice}") from None
             raise
 
     def _inner(self, path: str) -> str:
-        inner: str = self._fs()._strip_protocol(split_chain(path)[0])
+        drivers, _, name = split_chain(path)[0].partition("://")
+        inner: str = fsspec.core.strip_protocol(f"{drivers.rpartition('::')[2]}://{name}")
         return inner
 
     def _stat(self, path: str, info: Mapping[str, Any]) -> Stat:

@@ -1,6 +1,7 @@
 """Google Cloud Storage, through the client that Beam builds from its pipeline options."""
 
 import functools
+import http.client
 import io
 import os
 from collections.abc import Iterator
@@ -9,26 +10,24 @@ from typing import Any
 import urllib3
 from google.api_core.exceptions import GoogleAPICallError, PreconditionFailed
 from google.auth.exceptions import TransportError
-from google.cloud.storage.retry import DEFAULT_RETRY
-from requests.adapters import HTTPAdapter
 
 from beam_textstream.errors import StorageError
-from beam_textstream.storage.beam_options import gcs_client, gcs_project
+from beam_textstream.storage.beam_adapter import gcs_client, gcs_project
 from beam_textstream.storage.store import (
+    ErrorKind,
     Page,
     Settings,
     Stat,
     Store,
-    Verdict,
     changed,
-    judge_status,
+    classify_status,
     once,
 )
 from beam_textstream.storage.urls import parse
 
 _LISTED_FIELDS = "items(name,size,generation,crc32c,updated),nextPageToken"
-# The library's own rule misses a silent metadata server and, before version 3, a broken body.
-_ALSO_PASSING = (TransportError, urllib3.exceptions.HTTPError)
+# A silent metadata server, and a broken response. The errors of `requests` are `OSError`s.
+_ALSO_RETRYABLE = (TransportError, urllib3.exceptions.HTTPError, http.client.HTTPException)
 
 
 class GcsStore(Store):
@@ -104,11 +103,11 @@ class GcsStore(Store):
     def delete(self, path: str) -> None:
         self._blob(path).delete(**self._one_attempt)
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         if isinstance(error, GoogleAPICallError) and error.code:
-            return judge_status(error.code)
-        is_passing = isinstance(error, _ALSO_PASSING) or DEFAULT_RETRY._predicate(error)
-        return Verdict.PASSING if is_passing else super().judge(error)
+            return classify_status(error.code)
+        is_retryable = isinstance(error, _ALSO_RETRYABLE)
+        return ErrorKind.RETRYABLE if is_retryable else super().classify_error(error)
 
     def _bucket(self, name: str) -> Any:
         return self._client().bucket(name, user_project=self._payer)
@@ -125,9 +124,4 @@ def _stat(path: str, blob: Any) -> Stat:
 
 @functools.lru_cache(maxsize=8)
 def _shared_client(emulator: str | None, threads: int, *_cache_key: object) -> Any:
-    client = gcs_client(use_credentials=not emulator)
-    # The library keeps ten connections and has no setting for more.
-    if not getattr(client._http, "is_mtls", False):
-        for scheme in ("http://", "https://"):
-            client._http.mount(scheme, HTTPAdapter(pool_maxsize=threads))
-    return client
+    return gcs_client(use_credentials=not emulator, connections=threads)

@@ -14,7 +14,7 @@ from fsspec.asyn import sync
 
 from beam_textstream.errors import StorageError
 from beam_textstream.storage.appendable import HEAD_BYTES, UNSAMPLED, AppendableStore
-from beam_textstream.storage.store import Page, Settings, Stat, Verdict, changed, judge_status
+from beam_textstream.storage.store import ErrorKind, Page, Settings, Stat, changed, classify_status
 from beam_textstream.storage.urls import folder_of, split_query
 
 _CONTENT_RANGE = re.compile(r"bytes (?:(\d+)-\d+|\*)/(\d+)")
@@ -33,7 +33,7 @@ class HttpStore(AppendableStore):
     def split_name(self, path: str) -> tuple[str, str]:
         return split_query(path)
 
-    def look(self, path: str) -> Stat:
+    def metadata(self, path: str) -> Stat:
         return self._open(path, 1)[0]
 
     def stat(self, path: str) -> Stat:
@@ -80,8 +80,8 @@ class HttpStore(AppendableStore):
 
     create = delete = write
 
-    def judge(self, error: Exception) -> Verdict:
-        return judge_aiohttp(error) or super().judge(error)
+    def classify_error(self, error: Exception) -> ErrorKind:
+        return classify_aiohttp_error(error) or super().classify_error(error)
 
     def _open(self, path: str, count: int) -> tuple[Stat, bytes]:
         """Returns a file's `Stat` and, if the server has ranges, its first `count` bytes."""
@@ -118,12 +118,12 @@ class HttpStore(AppendableStore):
         return bytes(sync(self._loop, response.read))
 
 
-def judge_aiohttp(error: Exception) -> Verdict | None:
+def classify_aiohttp_error(error: Exception) -> ErrorKind | None:
     if isinstance(error, aiohttp.ClientResponseError):
-        return judge_status(error.status)
+        return classify_status(error.status)
     if isinstance(error, aiohttp.InvalidURL | aiohttp.ClientConnectorCertificateError):
-        return Verdict.FATAL
-    return Verdict.PASSING if isinstance(error, aiohttp.ClientError) else None
+        return ErrorKind.FATAL
+    return ErrorKind.RETRYABLE if isinstance(error, aiohttp.ClientError) else None
 
 
 def _version(response: Any) -> str | None:

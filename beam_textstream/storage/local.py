@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from beam_textstream.errors import Fault
 from beam_textstream.storage.appendable import HEAD_BYTES, UNSAMPLED, AppendableStore
-from beam_textstream.storage.store import Page, Stat, Verdict, draft_of
+from beam_textstream.storage.store import ErrorKind, Page, Stat, temporary_path
 from beam_textstream.storage.urls import folder_of, local_path
 
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -22,12 +22,12 @@ class LocalStore(AppendableStore):
     def split_name(self, path: str) -> tuple[str, str]:
         return path.replace(os.sep, "/"), ""
 
-    def look(self, path: str) -> Stat:
+    def metadata(self, path: str) -> Stat:
         name = local_path(path)
         try:
             status = os.stat(name)
         except OSError as error:
-            if self.judge(error) is Verdict.MISSING and os.path.islink(name):
+            if self.classify_error(error) is ErrorKind.MISSING and os.path.islink(name):
                 reason = f"this is a broken link to {os.readlink(name)}; mend or remove it"
                 raise Fault("missing", reason) from None
             raise
@@ -39,10 +39,10 @@ class LocalStore(AppendableStore):
         return Stat(path, status.st_size, version, modified=status.st_mtime, sample=UNSAMPLED)
 
     def stat(self, path: str) -> Stat:
-        stat = self.look(path)
+        stat = self.metadata(path)
         expected = min(stat.size, HEAD_BYTES)
         head = self.fetch(path, 0, expected or 1)
-        if len(head) != expected and self.look(path) == stat:
+        if len(head) != expected and self.metadata(path) == stat:
             reason = f"its size is not the {stat.size} bytes that it claims, as in /proc and /sys"
             raise Fault("denied", f"{reason}; {_PASS_IT_OPEN}")
         return self._sampled(stat, head)
@@ -83,26 +83,26 @@ class LocalStore(AppendableStore):
     def delete(self, path: str) -> None:
         os.remove(local_path(path))
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         if isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
-            return Verdict.MISSING
-        return super().judge(error)
+            return ErrorKind.MISSING
+        return super().classify_error(error)
 
 
 def _publish(path: str, data: bytes, give_name: Callable[[str, str], None]) -> None:
     """The data is on the disk before it has its name, so a crash leaves all of it or none."""
-    folder, draft = os.path.dirname(path) or ".", draft_of(path)
-    with suppress(FileExistsError):  # A file is in the way, which opening the draft will show.
+    folder, temporary = os.path.dirname(path) or ".", temporary_path(path)
+    with suppress(FileExistsError):  # A file is in the way, which `open` will show.
         os.makedirs(folder, exist_ok=True)
     try:
-        with open(draft, "wb") as file:
+        with open(temporary, "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        give_name(draft, path)
+        give_name(temporary, path)
     finally:
         with suppress(FileNotFoundError):
-            os.remove(draft)
+            os.remove(temporary)
     with suppress(OSError):  # Not every system can sync a folder.
         descriptor = os.open(folder, os.O_RDONLY)
         try:

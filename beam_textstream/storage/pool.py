@@ -22,7 +22,7 @@ THREAD_NAME = "beam-textstream-io"
 _CLOSING_SECONDS = 2.0
 
 
-class Job(Generic[_R]):
+class ForkSafeFuture(Generic[_R]):
     def __init__(self, work: Callable[[], _R]) -> None:
         self._work = work
         self._future: Future[_R] = Future()
@@ -49,12 +49,12 @@ class Pool:
 
     def renew(self) -> None:
         self._lock = threading.Lock()
-        self._queue: deque[Job[Any]] = deque()
+        self._queue: deque[ForkSafeFuture[Any]] = deque()
         self._running = 0
         self._threads: list[threading.Thread] = []
 
-    def submit(self, work: Callable[[], _R]) -> Job[_R]:
-        job = Job(work)
+    def submit(self, work: Callable[[], _R]) -> ForkSafeFuture[_R]:
+        job = ForkSafeFuture(work)
         with self._lock:
             self._queue.append(job)
             if self._running >= self._limit:

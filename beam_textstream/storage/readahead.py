@@ -15,7 +15,7 @@ from typing import NamedTuple
 from beam_textstream.cursor import Cursor
 from beam_textstream.storage import members
 from beam_textstream.storage.client import Storage
-from beam_textstream.storage.pool import Job, Pool
+from beam_textstream.storage.pool import ForkSafeFuture, Pool
 from beam_textstream.storage.store import Stat
 
 BUDGET_BYTES = 32 * 1024 * 1024
@@ -45,7 +45,7 @@ class _Shared(NamedTuple):
 
 class _Fetch(NamedTuple):
     extent: Extent
-    job: Job[Sequence[bytes]] | None = None  # None if it is quicker to read on demand.
+    job: ForkSafeFuture[Sequence[bytes]] | None = None  # None if it is quicker to read on demand.
     cancel: threading.Event | None = None
 
 

@@ -1,6 +1,8 @@
 """Which store serves a path. A store's client library is imported only when it is needed."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from beam_textstream.errors import StorageError
 from beam_textstream.storage.local import LocalStore
@@ -9,6 +11,16 @@ from beam_textstream.storage.urls import parse, split_chain
 from beam_textstream.storage.urls import scheme_of as scheme_of
 
 _AZURE = ("az", "abfs", "abfss")
+# These are meant for web servers and Azure, and must not choose another store's driver.
+_HTTP_OPTIONS = {
+    *("allow_redirects", "auth", "connector", "cookies", "encoded", "get_client", "headers"),
+    *("max_redirects", "params", "proxy", "proxy_auth", "proxy_headers", "raise_for_status"),
+    *("server_hostname", "ssl", "timeout", "trust_env", "verify_ssl"),
+}
+_AZURE_OPTIONS = {
+    *("account_host", "account_key", "account_name", "client_id", "client_secret"),
+    *("connection_string", "credential", "sas_token", "tenant_id"),
+}
 
 
 def store_key(path: str) -> str:
@@ -24,7 +36,10 @@ def open_store(path: str, settings: Settings) -> Store:
     scheme = scheme_of(path)
     if not scheme:
         return LocalStore()
-    needs_driver = set(settings.storage_options or ()) - {"requester_pays"}
+    is_chain = "::" in scheme or "://" in split_chain(path)[1]
+    if not is_chain:  # fsspec itself shares the options out along a chain.
+        settings = settings._replace(storage_options=_options_for(scheme, settings))
+    needs_driver = _is_for_a_driver(settings.storage_options or {})
     if scheme == "s3" and not needs_driver:
         from beam_textstream.storage.s3 import S3Store
 
@@ -38,6 +53,31 @@ def open_store(path: str, settings: Settings) -> Store:
 
         return HttpStore(settings)
     return _open_other(path, scheme, settings)
+
+
+def _options_for(scheme: str, settings: Settings) -> Mapping[str, Any]:
+    """Options under a scheme's name are for that scheme alone. The others are for all."""
+    given = settings.storage_options or {}
+    if isinstance(own := given.get(scheme), Mapping):
+        return own
+    left_out = {name for name in given if _is_scheme(name, given[name])}
+    if scheme not in ("s3", "gs", "s3a", "gcs"):
+        left_out |= {"requester_pays"}
+    if scheme in ("http", "https"):
+        left_out |= _AZURE_OPTIONS
+    return {name: value for name, value in given.items() if name not in left_out}
+
+
+def _is_scheme(name: str, value: object) -> bool:
+    import fsspec
+
+    return isinstance(value, Mapping) and name in fsspec.available_protocols()
+
+
+def _is_for_a_driver(options: Mapping[str, Any]) -> bool:
+    """Both s3fs and the HTTP driver have `client_kwargs`, so what it holds decides."""
+    names = {*options, *(options.get("client_kwargs") or ())}
+    return bool(names - _HTTP_OPTIONS - _AZURE_OPTIONS - {"client_kwargs", "requester_pays"})
 
 
 def _open_other(path: str, scheme: str, settings: Settings) -> Store:
@@ -57,8 +97,8 @@ def _open_other(path: str, scheme: str, settings: Settings) -> Store:
         from beam_textstream.storage.azure import AzureStore
 
         return AzureStore(driver, path, settings)
-    if not settings.storage_options:
-        from beam_textstream.storage.beam_store import BeamStore
+    if not _is_for_a_driver(settings.storage_options or {}):
+        from beam_textstream.storage.beam_adapter import BeamStore
 
         with suppress(ValueError):
             return BeamStore(path)

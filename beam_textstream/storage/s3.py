@@ -12,15 +12,15 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.retries import standard
 
-from beam_textstream.storage.beam_options import s3_client_arguments
+from beam_textstream.storage.beam_adapter import s3_client_arguments
 from beam_textstream.storage.store import (
+    ErrorKind,
     Page,
     Settings,
     Stat,
     Store,
-    Verdict,
     changed,
-    judge_status,
+    classify_status,
     once,
 )
 from beam_textstream.storage.urls import parse
@@ -30,12 +30,15 @@ from beam_textstream.storage.urls import parse
 _SMALLEST_CHUNK, _CHUNKS_PER_REQUEST = 64 * 1024, 4
 _RETRY_RULES = (standard.TransientRetryableChecker(), standard.ThrottledRetryableChecker())
 # botocore's rules do not cover reading a body or getting credentials.
-_ALSO_PASSING = (
+_ALSO_RETRYABLE = (
     exceptions.CredentialRetrievalError,
     exceptions.IncompleteReadError,
     urllib3.exceptions.HTTPError,
 )
-_VERDICTS = {"InvalidObjectState": Verdict.ARCHIVED, "ConditionalRequestConflict": Verdict.PASSING}
+_KINDS = {
+    "InvalidObjectState": ErrorKind.ARCHIVED,
+    "ConditionalRequestConflict": ErrorKind.RETRYABLE,
+}
 
 
 class S3Store(Store):
@@ -81,22 +84,22 @@ class S3Store(Store):
         try:
             self._client().put_object(**self._object(path), Body=data, IfNoneMatch="*")
         except exceptions.ClientError as error:
-            if self.judge(error) is Verdict.CHANGED:
+            if self.classify_error(error) is ErrorKind.CHANGED:
                 raise FileExistsError(path) from None
             raise
 
     def delete(self, path: str) -> None:
         self._client().delete_object(**self._object(path))
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         response = error.response if isinstance(error, exceptions.ClientError) else None
         fault = standard.RetryContext(1, parsed_response=response, caught_exception=error)
-        if isinstance(error, _ALSO_PASSING) or any(r.is_retryable(fault) for r in _RETRY_RULES):
-            return Verdict.PASSING
+        if isinstance(error, _ALSO_RETRYABLE) or any(r.is_retryable(fault) for r in _RETRY_RULES):
+            return ErrorKind.RETRYABLE
         if response is None:
-            return super().judge(error)
+            return super().classify_error(error)
         status = response["ResponseMetadata"]["HTTPStatusCode"]
-        return _VERDICTS.get(fault.get_error_code()) or judge_status(status)
+        return _KINDS.get(fault.get_error_code()) or classify_status(status)
 
     def _object(self, path: str) -> dict[str, Any]:
         url = parse(path)

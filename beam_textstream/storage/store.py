@@ -25,6 +25,11 @@ class Stat(NamedTuple):
     is_live: bool = False  # Whether its next bytes may be long in coming, as a pipe's are.
 
     @property
+    def stored(self) -> "Stat":
+        """The file in a store that holds its bytes. For most that is the file itself."""
+        return self if self.member is None else self.member.container
+
+    @property
     def is_member(self) -> bool:
         return self.member is not None and bool(self.member.name)
 
@@ -65,7 +70,7 @@ class Settings(NamedTuple):
     timeout: float
 
 
-class Verdict(enum.Enum):
+class ErrorKind(enum.Enum):
     """What an error from a store's client means."""
 
     MISSING = enum.auto()
@@ -73,7 +78,7 @@ class Verdict(enum.Enum):
     ARCHIVED = enum.auto()
     CHANGED = enum.auto()
     CORRUPT = enum.auto()
-    PASSING = enum.auto()
+    RETRYABLE = enum.auto()
     FATAL = enum.auto()
 
 
@@ -127,26 +132,26 @@ class Store(abc.ABC):
     @abc.abstractmethod
     def delete(self, path: str) -> None: ...
 
-    def judge(self, error: Exception) -> Verdict:
+    def classify_error(self, error: Exception) -> ErrorKind:
         if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
-            return Verdict.MISSING
+            return ErrorKind.MISSING
         if isinstance(error, PermissionError):
-            return Verdict.DENIED
+            return ErrorKind.DENIED
         # google-auth marks its errors as retryable or not.
-        is_passing = isinstance(error, OSError | EOFError) or getattr(error, "retryable", False)
-        return Verdict.PASSING if is_passing else Verdict.FATAL
+        is_retryable = isinstance(error, OSError | EOFError) or getattr(error, "retryable", False)
+        return ErrorKind.RETRYABLE if is_retryable else ErrorKind.FATAL
 
 
-def judge_status(status: int) -> Verdict:
+def classify_status(status: int) -> ErrorKind:
     """Reads an HTTP status the way S3, GCS and Azure all document it."""
     if status in (404, 410):
-        return Verdict.MISSING
+        return ErrorKind.MISSING
     if status in (401, 403):
-        return Verdict.DENIED
+        return ErrorKind.DENIED
     if status in (412, 416):  # Every range that is asked for exists in the matched version.
-        return Verdict.CHANGED
-    is_passing = status in (408, 429) or (status >= 500 and status != 501)
-    return Verdict.PASSING if is_passing else Verdict.FATAL
+        return ErrorKind.CHANGED
+    is_retryable = status in (408, 429) or (status >= 500 and status != 501)
+    return ErrorKind.RETRYABLE if is_retryable else ErrorKind.FATAL
 
 
 def changed() -> Fault:
@@ -157,7 +162,7 @@ def changed() -> Fault:
     )
 
 
-def draft_of(path: str) -> str:
+def temporary_path(path: str) -> str:
     return f"{path}.{uuid.uuid4().hex}.tmp"
 
 

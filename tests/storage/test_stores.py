@@ -11,7 +11,9 @@ import google.auth.credentials
 import google.auth.exceptions
 import pytest
 from apache_beam.io.filesystem import CompressionTypes, FileMetadata
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.io.localfilesystem import LocalFileSystem
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
 from beam_textstream.context import Context
@@ -20,7 +22,7 @@ from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
-from beam_textstream.storage import gcs, readahead
+from beam_textstream.storage import beam_adapter, gcs, readahead
 from tests.support import buckets, pipelines
 from tests.support.contract import (
     TEXT,
@@ -120,7 +122,7 @@ class TestS3(PagedContract):
         assert pipelines.collect(ReadFromTextStream(url, output="text"), *flags) == ["a"]
 
     @pytest.mark.parametrize("code", ["ThrottlingException", "RequestTimeout"])
-    def test_some_faults_with_status_400_are_passing(self, bucket, code):
+    def test_some_faults_with_status_400_are_retried(self, bucket, code):
         bucket.put("f.txt", "a\n")
         faults = [s3_error(400, code)]
         bucket.proxy.fault = lambda r: faults.pop() if faults and r.method == "GET" else None
@@ -152,6 +154,22 @@ class TestS3(PagedContract):
         bucket.put("f.txt", "a\n")
         bucket.proxy.fault = lambda r: None if r.headers["x-amz-request-payer"] else 403
         assert drive(bucket.url("*"), storage_options={"requester_pays": True}).texts == ["a"]
+
+    @pytest.mark.parametrize(
+        "options",
+        [
+            {"headers": {"X-Token": "abc"}},
+            {"client_kwargs": {"headers": {"X-Token": "abc"}}, "requester_pays": True},
+            {"headers": {"X-Token": "abc"}, "account_name": "for-azure"},
+            {"http": {"headers": {"X-Token": "abc"}}, "az": {"anon": True}},
+        ],
+    )
+    def test_options_for_other_stores_leave_it_alone(self, bucket, server, options):
+        server.files["f.txt"] = b"b\n"
+        sources = [bucket.put("f.txt", "a\n"), f"{server.url}/f.txt"]
+        assert drive(sources, storage_options=options).texts == ["a", "b"]
+        assert {sent["X-Token"] for _, sent in server.seen} == {"abc"}
+        assert not any(request.headers["X-Token"] for request in bucket.proxy.requests)
 
     def test_a_folder_with_an_empty_object_of_its_name_and_doubled_slashes(self, bucket):
         for name, text in {"dir": "", "dir//b": "b", "dir/a": "a", "dir/s//c": "c"}.items():
@@ -285,12 +303,31 @@ def test_secrets_stay_out_of_errors_logs_and_display_data(server, caplog, status
     [
         ("oci://bucket/a", {}, "ocifs"),
         ("s3://bucket/a", {"storage_options": {"endpoint_url": NOWHERE}}, "s3fs"),
+        ("s3://bucket/a", {"storage_options": {"s3": {"endpoint_url": NOWHERE}}}, "s3fs"),
+        ("s3://b/a", {"storage_options": {"client_kwargs": {"endpoint_url": NOWHERE}}}, "s3fs"),
         ("nosuchscheme://a", {}, "check the scheme"),
     ],
 )
 def test_a_missing_driver_says_what_to_install(url, options, advice):
     with pytest.raises(StorageError, match=advice):
         drive(url, dead_letters=True, **options)
+
+
+def test_beam_still_keeps_its_options_where_the_adapter_looks():
+    before = beam_adapter.pipeline_options()
+    options = PipelineOptions(["--project=ours"])
+    FileSystems.set_options(options)
+    try:
+        found = beam_adapter.pipeline_options()
+    finally:
+        FileSystems.set_options(before)
+    assert found is options, "FileSystems.set_options has changed; mend storage/beam_adapter.py"
+
+
+def test_the_gcs_client_still_has_a_session_whose_pool_can_be_widened():
+    client = beam_adapter.gcs_client(use_credentials=False, connections=77)
+    pools = client._http.get_adapter(NOWHERE).poolmanager.connection_pool_kw
+    assert pools["maxsize"] == 77, "the GCS client has changed; mend storage/beam_adapter.py"
 
 
 def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey(server):
