@@ -15,7 +15,7 @@ from beam_textstream.options import Options
 from beam_textstream.output.lines import KeyedLines
 from beam_textstream.pipeline.output import ExpandFn
 from beam_textstream.pipeline.read import ReadBlocksFn
-from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
 from tests.support import harness
 from tests.support.driver import plan_tasks
@@ -45,8 +45,8 @@ class _Scheduler:
                         self._waiting.append((self._running[busiest], split[1]))
                         self.splits += 1
                 if self._waiting:
-                    task, stretch = self._waiting.pop(0)
-                    tracker = ThreadsafeRestrictionTracker(StretchTracker(stretch))
+                    task, restriction = self._waiting.pop(0)
+                    tracker = ThreadsafeRestrictionTracker(ReadTracker(restriction))
                     self._running[tracker] = task
                     return task, tracker
                 if not (self._is_dynamic and self._running):

@@ -9,8 +9,8 @@ import apache_beam as beam
 
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.pipeline.claiming import Claimed, claim, in_runs
-from beam_textstream.pipeline.restriction import Stretch, StretchCoder, Task
-from beam_textstream.pipeline.tracker import Claim, StretchTracker
+from beam_textstream.pipeline.restriction import ReadRestriction, ReadRestrictionCoder, Task
+from beam_textstream.pipeline.tracker import Claim, ReadTracker
 from beam_textstream.pipeline.worker import StageFn
 from beam_textstream.read.batch import Batch
 from beam_textstream.read.progress import Progress, unseen
@@ -22,18 +22,18 @@ FIRST_BLOCK_BYTES = 4 * 1024
 _SMALLEST_BLOCK_BYTES = 256
 
 
-class _StretchProvider(beam.RestrictionProvider):
-    def initial_restriction(self, element: Task) -> Stretch:
+class _ReadRestrictionProvider(beam.RestrictionProvider):
+    def initial_restriction(self, element: Task) -> ReadRestriction:
         return element.whole()
 
-    def create_tracker(self, restriction: Stretch) -> StretchTracker:
-        return StretchTracker(restriction)
+    def create_tracker(self, restriction: ReadRestriction) -> ReadTracker:
+        return ReadTracker(restriction)
 
-    def restriction_size(self, element: Task, restriction: Stretch) -> int:
+    def restriction_size(self, element: Task, restriction: ReadRestriction) -> int:
         return restriction.size
 
-    def restriction_coder(self) -> StretchCoder:
-        return StretchCoder()
+    def restriction_coder(self) -> ReadRestrictionCoder:
+        return ReadRestrictionCoder()
 
 
 class _ReadFn(StageFn):
@@ -41,18 +41,18 @@ class _ReadFn(StageFn):
 
     def _read(self, task: Task, tracker: Any) -> Generator[Claimed, None, None]:
         tracker.try_claim(task)
-        stretch = tracker.current_restriction()
+        restriction = tracker.current_restriction()
         reader = Reader(
-            task.ranges[stretch.start.number :],
+            task.ranges[restriction.start.number :],
             self._context,
-            stretch.start,
-            stretch.resume,
+            restriction.start,
+            restriction.resume,
             stop=lambda: tracker.current_restriction().stop,
         )
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
-        counted, progress = stretch.start.ranges_begun, _begun(task, stretch)
+        counted, progress = restriction.start.ranges_begun, _begun(task, restriction)
         self._batches = reader.batches()
         try:
             with closing(self._batches) as batches:
@@ -100,7 +100,7 @@ class ReadBlocksFn(_ReadFn):
     def process(
         self,
         task: Any,
-        tracker: Any = beam.DoFn.RestrictionParam(_StretchProvider()),  # noqa: B008
+        tracker: Any = beam.DoFn.RestrictionParam(_ReadRestrictionProvider()),  # noqa: B008
     ) -> Any:
         yield from self._read(task, tracker)
 
@@ -109,12 +109,12 @@ class ReadWholeTasksFn(_ReadFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
     def process(self, task: Any) -> Any:
-        yield from self._read(task, StretchTracker(task.whole()))
+        yield from self._read(task, ReadTracker(task.whole()))
 
 
-def _begun(task: Task, stretch: Stretch) -> dict[int, Progress]:
+def _begun(task: Task, restriction: ReadRestriction) -> dict[int, Progress]:
     """Starts the count of progress in each range that is read under a bookmark."""
-    first, offset = stretch.start
+    first, offset = restriction.start
     begun = (
         (number, Progress.of(each.file, max(each.start, offset * (number == first))))
         for number, each in enumerate(task.ranges[first:], first)

@@ -49,8 +49,8 @@ class Task:
         """The work before each range, in bytes, and then the work in all."""
         return list(accumulate((range_.size for range_ in self.ranges), initial=0))
 
-    def whole(self) -> "Stretch":
-        return Stretch(Position(0), Position(self._count), 0, self._size)
+    def whole(self) -> "ReadRestriction":
+        return ReadRestriction(Position(0), Position(self._count), 0, self._size)
 
 
 def _columns(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
@@ -59,7 +59,7 @@ def _columns(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Stretch:
+class ReadRestriction:
     """The records of a task that start in `[start, stop)`.
 
     Attributes:
@@ -79,7 +79,7 @@ class Stretch:
         return self.work_to_stop - self.work_before
 
 
-class StretchCoder(coders.Coder):
+class ReadRestrictionCoder(coders.Coder):
     _FIELDS = coders.TupleCoder(
         [
             *[coders.VarIntCoder()] * 6,
@@ -88,22 +88,22 @@ class StretchCoder(coders.Coder):
         ]
     )
 
-    def encode(self, value: Stretch) -> bytes:
+    def encode(self, value: ReadRestriction) -> bytes:
         mark = value.resume
         resume = (None, None, b"") if mark is None else (mark.offset, mark.line, mark.context)
         fields = (*value.start, *value.stop, value.work_before, value.work_to_stop, *resume)
         encoded: bytes = self._FIELDS.encode(fields)
         return encoded
 
-    def decode(self, encoded: bytes) -> Stretch:
+    def decode(self, encoded: bytes) -> ReadRestriction:
         fields = self._FIELDS.decode(encoded)
         work_before, work_to_stop, offset, line, context = fields[4:]
         resume = None if offset is None else Mark(offset, line, None, context)
         start, stop = Position(*fields[0:2]), Position(*fields[2:4])
-        return Stretch(start, stop, work_before, work_to_stop, resume)
+        return ReadRestriction(start, stop, work_before, work_to_stop, resume)
 
     def is_deterministic(self) -> bool:
         return True
 
     def to_type_hint(self) -> Any:
-        return Stretch
+        return ReadRestriction

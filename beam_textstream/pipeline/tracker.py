@@ -1,4 +1,4 @@
-"""Tracks a stretch that is claimed in blocks.
+"""Tracks a restriction that is claimed in blocks.
 
 Invariants:
 - A claim takes `[done, end)`: everything from the last claim on, so none can leave a gap.
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
 
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.pipeline.restriction import Stretch, Task
+from beam_textstream.pipeline.restriction import ReadRestriction, Task
 from beam_textstream.plan.ranges import FileRange, Layout, last_point_index
 from beam_textstream.read.batch import Position
 
@@ -37,17 +37,17 @@ class Claim(NamedTuple):
 _NOTHING_KNOWN = Claim(None)
 
 
-class StretchTracker(RestrictionTracker):
-    def __init__(self, stretch: Stretch) -> None:
-        self._stretch = stretch
+class ReadTracker(RestrictionTracker):
+    def __init__(self, restriction: ReadRestriction) -> None:
+        self._restriction = restriction
         self._ranges: Sequence[FileRange] = ()
         self._edges: Sequence[int] = ()
-        self._done = stretch.start
-        self._work_done = stretch.work_before
-        self._latest = Claim(stretch.start, stretch.resume)
+        self._done = restriction.start
+        self._work_done = restriction.work_before
+        self._latest = Claim(restriction.start, restriction.resume)
 
-    def current_restriction(self) -> Stretch:
-        return self._stretch
+    def current_restriction(self) -> ReadRestriction:
+        return self._restriction
 
     def is_bounded(self) -> bool:
         return True
@@ -57,7 +57,7 @@ class StretchTracker(RestrictionTracker):
         if isinstance(position, Task):
             self._ranges, self._edges = position.ranges, position.edges
             return True
-        stop = self._stretch.stop
+        stop = self._restriction.stop
         end = stop if position.end is None else position.end
         if end < self._done:
             raise ValueError(f"cannot claim up to {end}: {self._done} is already claimed")
@@ -77,32 +77,38 @@ class StretchTracker(RestrictionTracker):
 
     def check_done(self) -> None:
         # BundleBasedDirectRunner asks before it has run a line of `process`, and never after.
-        if self._ranges and self._done < self._stretch.stop:
-            raise ValueError(f"{self._stretch} is claimed only up to {self._done}")
+        if self._ranges and self._done < self._restriction.stop:
+            raise ValueError(f"{self._restriction} is claimed only up to {self._done}")
 
     def current_progress(self) -> RestrictionProgress:
         # The harness overwrites `completed`, so only a fraction gets through.
-        if self._done >= self._stretch.stop:
+        if self._done >= self._restriction.stop:
             return RestrictionProgress(fraction=1.0)
-        done = self._work_done - self._stretch.work_before
-        return RestrictionProgress(fraction=done / max(self._stretch.size, 1))
+        done = self._work_done - self._restriction.work_before
+        return RestrictionProgress(fraction=done / max(self._restriction.size, 1))
 
-    def try_split(self, fraction_of_remainder: float) -> tuple[Stretch, Stretch] | None:
-        stretch, is_checkpoint = self._stretch, fraction_of_remainder <= 0
-        if not self._ranges or self._done >= stretch.stop or fraction_of_remainder >= 1:
+    def try_split(
+        self, fraction_of_remainder: float
+    ) -> tuple[ReadRestriction, ReadRestriction] | None:
+        restriction, is_checkpoint = self._restriction, fraction_of_remainder <= 0
+        if not self._ranges or self._done >= restriction.stop or fraction_of_remainder >= 1:
             return None
         # With no progress made, a slow open would be checkpointed for ever.
-        if is_checkpoint and self._done == stretch.start:
+        if is_checkpoint and self._done == restriction.start:
             return None
-        target = self._work_done + fraction_of_remainder * (stretch.work_to_stop - self._work_done)
+        target = self._work_done + fraction_of_remainder * (
+            restriction.work_to_stop - self._work_done
+        )
         found = self._cut_inside(target, is_checkpoint) or self._cut_between(target)
         if found is None:
             return None
         cut, work = found
-        work = max(self._work_done, min(work, stretch.work_to_stop))
+        work = max(self._work_done, min(work, restriction.work_to_stop))
         resume = self._latest.resume if cut.offset else None
-        self._stretch = dataclasses.replace(stretch, stop=cut, work_to_stop=work)
-        return self._stretch, Stretch(cut, stretch.stop, work, stretch.work_to_stop, resume)
+        self._restriction = dataclasses.replace(restriction, stop=cut, work_to_stop=work)
+        return self._restriction, ReadRestriction(
+            cut, restriction.stop, work, restriction.work_to_stop, resume
+        )
 
     @property
     def _range(self) -> FileRange:
@@ -121,8 +127,8 @@ class StretchTracker(RestrictionTracker):
         return range_.file.stat.size if is_plain else None
 
     def _work_at_done(self) -> int:
-        if self._done >= self._stretch.stop:
-            return self._stretch.work_to_stop
+        if self._done >= self._restriction.stop:
+            return self._restriction.work_to_stop
         work = self._edges[self._done.number]
         if self._done.offset:
             range_, length = self._range, self._known_length()
@@ -131,14 +137,14 @@ class StretchTracker(RestrictionTracker):
             else:
                 share = (self._done.offset - range_.start) / (length - range_.start)
             work += int(share * range_.size)
-        return max(self._work_done, min(work, self._stretch.work_to_stop - 1))
+        return max(self._work_done, min(work, self._restriction.work_to_stop - 1))
 
     def _cut_between(self, target: float) -> tuple[Position, int] | None:
         """Returns the edge between two ranges that is nearest to `target`."""
-        stretch, edges = self._stretch, self._edges
-        is_on_edge = not self._done.offset and self._done > stretch.start
+        restriction, edges = self._restriction, self._edges
+        is_on_edge = not self._done.offset and self._done > restriction.start
         first = self._done.number + (not is_on_edge)
-        last = stretch.stop.number - (not stretch.stop.offset)
+        last = restriction.stop.number - (not restriction.stop.offset)
         if first > last:
             return None
         number = bisect_left(edges, target, first, last)
@@ -148,18 +154,20 @@ class StretchTracker(RestrictionTracker):
 
     def _cut_inside(self, target: float, is_checkpoint: bool) -> tuple[Position, int] | None:
         """Returns a cut in the current range, if `target` is in it and a cut there pays."""
-        stretch, number, range_, layout = (
-            self._stretch,
+        restriction, number, range_, layout = (
+            self._restriction,
             self._done.number,
             self._range,
             self._layout,
         )
-        work_left = min(self._edges[number + 1], stretch.work_to_stop) - self._work_done
+        work_left = min(self._edges[number + 1], restriction.work_to_stop) - self._work_done
         if layout is None or not range_.file.stat.seekable or target > self._work_done + work_left:
             return None
         here = max(self._done.offset, range_.start)
-        began = max(stretch.start.offset if stretch.start.number == number else 0, range_.start)
-        end = stretch.stop.offset if stretch.stop.number == number else self._known_length()
+        began = max(
+            restriction.start.offset if restriction.start.number == number else 0, range_.start
+        )
+        end = restriction.stop.offset if restriction.stop.number == number else self._known_length()
         likely_end = end or here * range_.file.stat.size // max(self._latest.stored, 1)
         share = (target - self._work_done) / max(work_left, 1)
         least = max(here, began + 1)

@@ -20,7 +20,7 @@ from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from tests.support import buckets
 from tests.support.archives import KINDS, stored, tarred, zipped
-from tests.support.driver import drive, plan_tasks, run_stretch
+from tests.support.driver import drive, plan_tasks, run_restriction
 from tests.support.samples import COMPRESSORS, in_members, prose
 from tests.support.web import FileServer
 
@@ -275,7 +275,7 @@ class TestDamage:
         options = Options(members="**", dead_letters=True)
         [task] = plan_tasks(put(kind, KINDS[kind]([*self.THREE, ("d", TEXT * 9)])), options)
         put(kind, b"shorter")
-        outputs, _ = run_stretch(task, task.whole(), options)
+        outputs, _ = run_restriction(task, task.whole(), options)
         assert [each.value.kind for each in outputs] == ["changed"] * len(task.ranges)
 
 

@@ -7,7 +7,7 @@ import pytest
 from apache_beam.transforms import window
 
 from beam_textstream import ReadAllFromTextStream, ReadFromTextStream
-from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.tracker import ReadTracker
 from tests.support import pipelines, servers
 from tests.support.oracle import naive_read
 from tests.support.runner_suite import RunnerSuite
@@ -37,14 +37,14 @@ def stall_until_split(pair):
 
 
 def test_prism_splits_a_stalled_range(flags, put, monkeypatch):
-    try_split = StretchTracker.try_split
+    try_split = ReadTracker.try_split
 
     def recording(tracker, fraction):  # The workers are threads of this process.
         if split := try_split(tracker, fraction):
             _splits.append(split)
         return split
 
-    monkeypatch.setattr(StretchTracker, "try_split", recording)
+    monkeypatch.setattr(ReadTracker, "try_split", recording)
     read = ReadFromTextStream(put("f", TEXT))
     found, _ = pipelines.run(
         lambda p: p | read | beam.Map(stall_until_split), flags[1], runner=flags[0]

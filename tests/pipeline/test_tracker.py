@@ -4,17 +4,17 @@ import pytest
 
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options
-from beam_textstream.pipeline.restriction import Stretch, StretchCoder
-from beam_textstream.pipeline.tracker import Claim, StretchTracker
+from beam_textstream.pipeline.restriction import ReadRestriction, ReadRestrictionCoder
+from beam_textstream.pipeline.tracker import Claim, ReadTracker
 from beam_textstream.read.batch import Position
-from tests.support.driver import plan_tasks, run_stretch
+from tests.support.driver import plan_tasks, run_restriction
 
 
 @pytest.fixture
 def tracker(put):
     """Tracks the second of two ranges of 1000 bytes."""
     _, task = plan_tasks(put("f", "123456789\n" * 200), Options(desired_bundle_size=1000))
-    tracker = StretchTracker(task.whole())
+    tracker = ReadTracker(task.whole())
     tracker.try_claim(task)
     return tracker
 
@@ -60,8 +60,8 @@ def test_a_claim_may_not_go_back(tracker):
 
 @pytest.mark.parametrize("resume", [None, Mark(2**40, None), Mark(2**40, 2**33)])
 def test_the_coder_keeps_offsets_past_32_bits(resume):
-    stretch = Stretch(Position(1, 2**41), Position(3, 2**44), 2**41, 2**45, resume)
-    assert StretchCoder().decode(StretchCoder().encode(stretch)) == stretch
+    restriction = ReadRestriction(Position(1, 2**41), Position(3, 2**44), 2**41, 2**45, resume)
+    assert ReadRestrictionCoder().decode(ReadRestrictionCoder().encode(restriction)) == restriction
 
 
 def test_blocks_shrink_when_the_next_step_is_slow(put, monkeypatch):
@@ -75,7 +75,7 @@ def test_blocks_shrink_when_the_next_step_is_slow(put, monkeypatch):
             lambda c=clock, s=seconds: s * next(c),
         )
         asked = []
-        run_stretch(task, task.whole(), options, lambda asked=asked: asked.append(None))
+        run_restriction(task, task.whole(), options, lambda asked=asked: asked.append(None))
         claims[seconds] = len(asked) // 2
     assert claims[0] < 10
     assert claims[1] > 3000

@@ -5,10 +5,10 @@ import pickle
 import pytest
 
 from beam_textstream.options import Options
-from beam_textstream.pipeline.restriction import Stretch, Task
+from beam_textstream.pipeline.restriction import ReadRestriction, Task
 from beam_textstream.read.batch import Position
 from beam_textstream.storage import registry
-from tests.support.driver import run_stretch
+from tests.support.driver import run_restriction
 from tests.support.simulated import SimulatedStore, cut_without_reading, packs
 
 
@@ -22,8 +22,8 @@ def test_a_10_tb_object(monkeypatch):
     assert context.counters.drain()["bytes_stored"] < 10**6
 
     start = parts[-1].start
-    first = Stretch(Position(0), Position(0, start + 100), 0, 100)
-    ((_, line),), _ = run_stretch(Task((parts[-1],)), first, options)
+    first = ReadRestriction(Position(0), Position(0, start + 100), 0, 100)
+    ((_, line),), _ = run_restriction(Task((parts[-1],)), first, options)
     offset = -(-start // 100) * 100
     assert (line.offset, line.line_number) == (offset, offset // 100 + 1)
 

@@ -7,10 +7,10 @@ import pytest
 
 from beam_textstream.options import Options
 from beam_textstream.pipeline.read import ReadBlocksFn
-from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.storage import registry
-from tests.support.driver import plan_tasks, run_stretch
+from tests.support.driver import plan_tasks, run_restriction
 from tests.support.flaky import FlakyStore
 from tests.support.oracle import naive_read
 from tests.support.samples import prose
@@ -20,7 +20,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     text, options = prose(9000), Options()
     (task,) = plan_tasks(put("f", text), options)
     reader = ReadBlocksFn(Setup(options))
-    tracker = StretchTracker(task.whole())
+    tracker = ReadTracker(task.whole())
     attempt = reader.process(task, tracker)
     residuals = []
     for _ in islice(attempt, 1):
@@ -29,11 +29,11 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     with pytest.raises(MemoryError):
         attempt.throw(MemoryError())
 
-    stretches = [tracker.current_restriction(), *reversed(residuals)]
-    lines = [line for each in stretches for _, line in run_stretch(task, each, options)[0]]
+    restrictions = [tracker.current_restriction(), *reversed(residuals)]
+    lines = [line for each in restrictions for _, line in run_restriction(task, each, options)[0]]
     assert [(line.text, line.offset, line.line_number) for line in lines] == naive_read(text)
     # A runner may also forget the splits, and give the whole to the same DoFn again.
-    again = reader.process(task, StretchTracker(task.whole()))
+    again = reader.process(task, ReadTracker(task.whole()))
     blocks = [batch.content.data for claimed in again for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
 
@@ -59,7 +59,7 @@ def test_any_buffer_from_a_store_is_read_whole_in_big_blocks(put, monkeypatch, k
     text, options = "123456789\n" * 400_000, Options()
     monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(kind, packet_bytes))
     (task,) = plan_tasks("flaky://" + put("f", text), options)
-    claims = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    claims = ReadBlocksFn(Setup(options)).process(task, ReadTracker(task.whole()))
     blocks = [batch.content.data for claimed in claims for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
     assert len(blocks) < 100
@@ -73,5 +73,5 @@ def test_a_tiny_file_never_waits_for_a_remote_one_to_share_its_claim(
         monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(bytes, 100))
     options = Options()
     (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(20)], options)
-    claims = ReadBlocksFn(Setup(options)).process(task, StretchTracker(task.whole()))
+    claims = ReadBlocksFn(Setup(options)).process(task, ReadTracker(task.whole()))
     assert [len(claimed.batches) for claimed in claims] == sizes

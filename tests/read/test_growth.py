@@ -10,7 +10,7 @@ import pytest
 from beam_textstream import LineReader, ReadFromTextStream, textio
 from beam_textstream.options import Options
 from beam_textstream.pipeline.output import FAILURES
-from tests.support.driver import plan_tasks, read_tasks, run_stretch
+from tests.support.driver import plan_tasks, read_tasks, run_restriction
 from tests.support.oracle import naive_read
 from tests.support.pipelines import collect, positions
 from tests.support.samples import COMPRESSORS
@@ -59,7 +59,7 @@ def test_a_file_that_is_rewritten_to_any_size_is_changed(put, new):
     (task,) = plan_tasks(put("f", "a\nb\nc"), options)
     time.sleep(0.02)  # Longer than a tick of the clock that dates files.
     put("f", new)
-    (output,), _ = run_stretch(task, task.whole(), options)
+    (output,), _ = run_restriction(task, task.whole(), options)
     assert (output.tag, output.value.kind) == (FAILURES, "changed")
 
 

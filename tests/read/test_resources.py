@@ -7,7 +7,7 @@ import pytest
 from beam_textstream import UnreadableError
 from beam_textstream.options import Options
 from beam_textstream.pipeline.read import ReadBlocksFn
-from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
 from tests.support.contract import io_threads
 from tests.support.driver import drive, plan_tasks
@@ -29,7 +29,7 @@ def begin(source):
     options = Options()
     (task,) = plan_tasks(source, options)
     reader = ReadBlocksFn(Setup(options))
-    output = reader.process(task, StretchTracker(task.whole()))
+    output = reader.process(task, ReadTracker(task.whole()))
     next(output)
     return reader, output
 

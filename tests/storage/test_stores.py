@@ -32,7 +32,7 @@ from tests.support.contract import (
     StoreContract,
     rest_in_a_fork,
 )
-from tests.support.driver import drive, plan_tasks, run_stretch
+from tests.support.driver import drive, plan_tasks, run_restriction
 from tests.support.offline import NOWHERE
 from tests.support.oracle import naive_read
 from tests.support.web import FileServer, Proxy
@@ -182,7 +182,7 @@ class TestS3(PagedContract):
         options = Options(io_threads=1)
         (task,) = plan_tasks(bucket.put("f.txt", TEXT), options)
         fractions = iter([None, None, None, 0.05])
-        _, tracker = run_stretch(task, task.whole(), options, lambda: next(fractions, None))
+        _, tracker = run_restriction(task, task.whole(), options, lambda: next(fractions, None))
         assert tracker.residuals
         assert bucket.proxy.bytes_sent < len(TEXT) / 2
 

@@ -18,7 +18,7 @@ from beam_textstream.storage import client, pool, readahead
 from beam_textstream.storage.store import Settings
 from tests.support import pipelines
 from tests.support.archives import KINDS
-from tests.support.driver import drive, plan_tasks, run_stretch
+from tests.support.driver import drive, plan_tasks, run_restriction
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
 
@@ -167,7 +167,7 @@ class StoreContract:
         options = Options(desired_bundle_size=bundle, dead_letters=True, **bucket.options)
         tasks = plan_tasks(url, options)
         bucket.put("f.txt", new)
-        outputs, _ = run_stretch(tasks[-1], tasks[-1].whole(), options)
+        outputs, _ = run_restriction(tasks[-1], tasks[-1].whole(), options)
         assert [output.value.kind for output in outputs] == ["changed"]
 
     def test_it_tells_when_a_file_was_modified(self, bucket, storage):
@@ -328,7 +328,7 @@ class RemoteContract(StoreContract):
         bucket.proxy.fault = lambda request: (
             faults.pop() if faults and is_download(request) else None
         )
-        assert run_stretch(task, task.whole(), options)[0] == TEXT.splitlines()
+        assert run_restriction(task, task.whole(), options)[0] == TEXT.splitlines()
         resumed = [r.range for r in bucket.proxy.requests if is_download(r) and r.range][-1]
         assert self.resumes_at(
             fault, len(data) // 2, int(resumed.removeprefix("bytes=").split("-")[0])
@@ -352,7 +352,7 @@ class RemoteContract(StoreContract):
         bucket.proxy.reset()
         bucket.proxy.fault = lambda _: 503
         with pytest.raises(StorageError, match=r"f\.txt: gave up after 3 attempts"):
-            run_stretch(task, task.whole(), options)
+            run_restriction(task, task.whole(), options)
         assert sum(map(is_download, bucket.proxy.requests)) == 3
 
     @pytest.mark.parametrize(("status", "kind"), [(404, "missing"), (403, "denied")])
@@ -361,7 +361,7 @@ class RemoteContract(StoreContract):
         (task,) = plan_tasks([bucket.put("a.txt", "a\n"), bucket.put("b.txt", "b\n")], options)
         bucket.proxy.reset()
         bucket.proxy.fault = lambda request: status if "a.txt" in request.path else None
-        (failure, (_, line)), _ = run_stretch(task, task.whole(), options)
+        (failure, (_, line)), _ = run_restriction(task, task.whole(), options)
         assert (failure.value.kind, line.text) == (kind, "b")
         assert sum("a.txt" in request.path for request in bucket.proxy.requests) == 1
 

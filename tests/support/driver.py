@@ -15,8 +15,8 @@ from beam_textstream.find.sources import SourceReader
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for, with_schema
 from beam_textstream.pipeline import find, news, output, plan, read, worker
-from beam_textstream.pipeline.restriction import StretchCoder
-from beam_textstream.pipeline.tracker import StretchTracker
+from beam_textstream.pipeline.restriction import ReadRestrictionCoder
+from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
 
 FRACTIONS = (0, 0, 0, 0.01, 0.3, 0.5, 0.5, 0.99)
@@ -43,8 +43,8 @@ class Result:
 class _MeddledTracker(ThreadsafeRestrictionTracker):
     """Asks for a split just before a claim, which is the worst moment, or just after it."""
 
-    def __init__(self, stretch, ask):
-        super().__init__(StretchTracker(stretch))
+    def __init__(self, restriction, ask):
+        super().__init__(ReadTracker(restriction))
         self.residuals = []
         self._ask = ask
 
@@ -95,10 +95,10 @@ def read_tasks(tasks, options, *, seed=None, split_rate=0.3, block=None):
         for task in tasks:
             pending = [task.whole()]
             while pending:
-                outputs, tracker = run_stretch(task, pending.pop(0), options, ask)
+                outputs, tracker = run_restriction(task, pending.pop(0), options, ask)
                 if tracker.residuals:
                     counts = result.counts.copy()
-                    again, _ = run_stretch(task, tracker.current_restriction(), options)
+                    again, _ = run_restriction(task, tracker.current_restriction(), options)
                     assert _comparable(again) == _comparable(outputs)
                     result.counts = counts
                 pending[:0] = tracker.residuals
@@ -144,9 +144,11 @@ def plan_tasks(source, options, state=None):
     return pickle.loads(pickle.dumps(tasks))
 
 
-def run_stretch(task, stretch, options, ask=lambda: None):
-    """Returns the elements and tagged outputs of one stretch, and its tracker."""
-    tracker = _MeddledTracker(StretchCoder().decode(StretchCoder().encode(stretch)), ask)
+def run_restriction(task, restriction, options, ask=lambda: None):
+    """Returns the elements and tagged outputs of one restriction, and its tracker."""
+    tracker = _MeddledTracker(
+        ReadRestrictionCoder().decode(ReadRestrictionCoder().encode(restriction)), ask
+    )
     setup, outputs = Setup(options), []
     expander = output.ExpandFn(setup, form_for(options))
     for each in read.ReadBlocksFn(setup).process(task, tracker):
