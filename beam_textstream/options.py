@@ -8,10 +8,10 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypedDict, cast, get_args
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 from beam_textstream.compression import detect
-from beam_textstream.formats import Csv, Format
+from beam_textstream.formats import Format, format_from_config
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
@@ -28,7 +28,7 @@ Overrides = tuple[tuple[str, Any], ...]
 class ReadOptions(TypedDict, total=False):
     """The keyword arguments of the readers. docs/reference.md gives their meanings."""
 
-    format: Format | None
+    format: Format | str | None
     output: Output
     line_numbers: bool
     encoding: str | None
@@ -124,10 +124,12 @@ class Options:
                     f"did you mean {near[0]!r}?" if near else f"the options are {', '.join(known)}"
                 )
                 raise TypeError(f"unknown option {name!r}; {hint}")
-        defaults = {} if options.get("format") is None else {"output": "rows"}
-        if isinstance(options.get("format"), Csv):
-            defaults["quotechar"] = '"'
-        return cls(**cast(dict[str, Any], defaults | options))
+        given: dict[str, Any] = dict(options)
+        if isinstance(format_ := given.get("format"), str | Mapping):
+            format_ = given["format"] = format_from_config(format_)
+        if isinstance(format_, Format):
+            given = {"output": "rows", **format_.implied_options, **given}
+        return cls(**given)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -176,17 +178,7 @@ class Options:
             raise ValueError("format does not go with output='text', encoding=None or keep_ends")
         if "line_number" in self.format.places.values() and not self.line_numbers:
             raise ValueError("from_source asks for line_number, so line_numbers must be on")
-        marks = [each for each in (self.separator, self.quotechar, self.escapechar) if each]
-        if not isinstance(self.format, Csv):
-            if marks:
-                raise ValueError("separator, quotechar and escapechar are for Csv, not JsonLines")
-        elif self.delimiter is not None or self.record_start is not None:
-            raise ValueError(
-                "CSV records end at line ends, so delimiter and record_start do not apply; for "
-                "what comes between fields, pass separator"
-            )
-        elif not all(0 < ord(each) < 128 for each in marks):
-            raise ValueError("with Csv, separator, quotechar and escapechar must be ASCII")
+        self.format.check(self)
 
     def _check_combinations(self) -> None:
         if self.delimiter is not None:
@@ -246,7 +238,7 @@ class Options:
         return not self.numbers_lines and self.bookmark is None and framer.is_local
 
     def dialect(self, encoding: str | None) -> Dialect:
-        return Dialect(
+        lines = Dialect(
             encoding=encoding,
             delimiter=self.delimiter,
             universal_newlines=self.universal_newlines,
@@ -255,6 +247,7 @@ class Options:
             escapechar=self.escapechar,
             record_start=self.record_start,
         )
+        return lines if self.format is None else self.format.dialect(lines)
 
 
 _CHOICES: dict[str, tuple[object, ...]] = {

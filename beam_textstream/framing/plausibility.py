@@ -5,8 +5,11 @@ import io
 import re
 from itertools import islice
 
+import numpy as np
+
 from beam_textstream.errors import Fault
 from beam_textstream.framing import encodings
+from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.dialect import Dialect
 
 _CONTAINERS = {
@@ -101,3 +104,24 @@ def _field_counts(text: str, separator: str, dialect: Dialect, is_whole: bool) -
     )
     counts = [len(row) for row in islice(filter(None, rows), _SAMPLE_RECORDS)]
     return counts if is_whole else counts[:-1]
+
+
+def check_quotes(block: Block) -> None:
+    """A stray quote in a title runs on to the next one, and would take rows away with it."""
+    dialect = block.dialect
+    if dialect.quotechar is None:
+        return
+    encoding = dialect.encoding or "latin-1"
+    starts, _, ends, lines = block.bounds()
+    is_ended = block.data.endswith((dialect.encode("\n"), dialect.encode("\r")))
+    for index in np.flatnonzero(np.diff(lines) > is_ended).tolist():
+        record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
+        record_lines = io.StringIO(record + "\n\n", newline="")
+        try:
+            next(csv.reader(record_lines, strict=True, **dialect.csv_marks))
+        except csv.Error:
+            reason = (
+                "a quote that opens in this header line is not properly closed, so rows would be "
+                "skipped with it; mend it, or check quotechar"
+            )
+            raise block.fault(index, "corrupt", reason) from None

@@ -35,6 +35,10 @@ class Form(Protocol):
     def element_type(self) -> Any:
         """A type hint, which picks the elements' coder."""
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether one element stands for all the records of a block, and can be sliced."""
+
     def convert(self, block: Block, batch: Batch) -> Converted:
         """Converts some of a batch's records. It may raise UnicodeDecodeError for a bad one."""
 
@@ -64,12 +68,12 @@ def in_order(batch: Batch, form: Form, context: Context) -> Iterator[Converted]:
     if not faults:
         yield converted
         return
-    is_one_each, made = context.options.output != "arrow", list(elements)
+    made = list(elements)
     stops = np.searchsorted(block.offset_array(), [fault.offset or 0 for fault in faults]).tolist()
     first = 0
     for stop, fault in zip([*stops, block.records], [*faults, None], strict=True):
         if run := block.select(np.arange(first, stop)):
-            yield Converted(run, made[first:stop] if is_one_each else [made[0][first:stop]])
+            yield Converted(run, [made[0][first:stop]] if form.is_batched else made[first:stop])
         if fault is not None:
             yield Converted(None, (), [fault])
         first = stop

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from beam_textstream.find.sources import Source
-from beam_textstream.formats import Csv, Format
 from beam_textstream.options import Options
 from beam_textstream.output import lines
 from beam_textstream.output.form import Form
+from beam_textstream.output.typed import Typed
 
 
 def with_schema(options: Options, sources: Sequence[Source] | None) -> Options:
@@ -28,21 +28,10 @@ def with_schema(options: Options, sources: Sequence[Source] | None) -> Options:
 
 def form_for(options: Options) -> Form:
     if options.format is not None:
-        return _form_of_format(options, options.format)
+        return Typed(options, options.format)
     if options.output == "arrow":
         from beam_textstream.output.arrow import ArrowLines  # pyarrow is slow to import.
 
         return ArrowLines(options)
     forms = {"keyed": lines.KeyedLines, "text": lines.Texts, "rows": lines.LineRows}
     return forms[options.output](options)
-
-
-def _form_of_format(options: Options, format_: Format) -> Form:
-    if format_.schema is None and not isinstance(format_, Csv):
-        from beam_textstream.output.json_dicts import JsonDicts
-
-        return JsonDicts(options, format_)
-    from beam_textstream.output import csv_table, json_table, typed
-
-    table = csv_table if isinstance(format_, Csv) else json_table
-    return typed.Typed(options, format_, table.read_table)

@@ -1,27 +1,22 @@
 """Records as text, alone or with their places, with no Python-level work per line."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat, starmap
+from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 from beam_textstream.framing.blocks import Block
-from beam_textstream.lazy import Lazy
+from beam_textstream.lazy import Lazy, named_tuples
 from beam_textstream.options import Options
 from beam_textstream.output.form import Converted
 from beam_textstream.read.batch import Batch
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, portable_metadata
 
-# Skips the Python-level `__new__` that a NamedTuple has.
-_new: Callable[..., Any] = tuple.__new__
-# Records are made faster in a tight loop than one by one between Beam's calls. From 700 on they
-# would wake the garbage collector, which costs more than that gains.
-_RECORDS_AT_ONCE = 256
-
 
 @dataclasses.dataclass(frozen=True)
 class Texts:
     options: Options
+    is_batched = False
 
     @property
     def element_type(self) -> Any:
@@ -64,16 +59,6 @@ class LineRows(Texts):
 
 def keyed(key: str, values: Iterable[Any]) -> Iterable[tuple[str, Any]]:
     return Lazy(lambda: zip(repeat(key), values))
-
-
-def named_tuples(record_type: type, *columns: Iterable[Any]) -> Iterable[Any]:
-    def iterate() -> Iterator[Any]:
-        # `map` would build a tuple of arguments for each call, where `zip` reuses one.
-        arguments = zip(repeat(record_type), zip(*columns, strict=False))
-        records = starmap(_new, arguments)
-        return chain.from_iterable(iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), []))
-
-    return Lazy(iterate)
 
 
 def has_offsets(batch: Batch, options: Options) -> bool:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from beam_textstream.find.sources import Source
 from beam_textstream.formats import Csv, JsonLines
+from beam_textstream.formats.schema import WORDS
 from beam_textstream.options import Options, Policy
 from beam_textstream.output.forms import with_schema
-from beam_textstream.schema import WORDS
 
 # What `pandas.read_csv` takes for a missing value.
 _MISSING = (

@@ -1,24 +1,66 @@
-"""Skips a file's header, and keeps it if asked."""
+"""Skips a file's first lines, keeps them if asked, and has a format read its own header."""
 
-import csv
-import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
 from beam_textstream.cursor import Cursor
-from beam_textstream.errors import Fault
+from beam_textstream.errors import Fault, Truncated
+from beam_textstream.formats.base import Format, Header, Sample
+from beam_textstream.formats.limits import MAX_COLUMNS
 from beam_textstream.framing import encodings
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.plausibility import check_quotes
 from beam_textstream.options import MIB, Options
 
 MAX_HEADER_BYTES = MIB
+_SAMPLE_BYTES = (16 * 1024, 128 * 1024, MAX_HEADER_BYTES)
 
 
-def read_header(text: Cursor, dialect: Dialect, first: Mark, options: Options) -> tuple[Mark, Any]:
+def read_header(
+    format_: Format, text: Cursor, dialect: Dialect, start: Mark, options: Options, is_growing: bool
+) -> Header:
+    """Gives a format ever bigger samples until it has read one, and moves `text` to the body."""
+    for data, is_all in _samples(text):
+        fault = _fault_after(text, data) if is_all else None
+        is_whole = is_all and not is_growing and fault is None
+        is_last = is_all or text.is_live or len(data) == MAX_HEADER_BYTES
+        if header := format_.read_header(Sample(data, start, dialect, is_whole, is_last), options):
+            text.take(header.body.offset - start.offset)
+            return header
+        if is_all:
+            raise fault or Truncated("the file ends before its header does")
+    raise Fault(
+        "schema",
+        f"a header must have at most {MAX_COLUMNS} columns, and end within the first "
+        f"{MAX_HEADER_BYTES} bytes; check the names, and for a quote that is not closed",
+    )
+
+
+def _samples(text: Cursor) -> Iterator[tuple[bytes, bool]]:
+    """Yields first bytes, and whether they are all. Of a pipe, more are awaited only if asked."""
+    if not text.is_live:
+        yield from ((data := text.sample(size), len(data) < size) for size in _SAMPLE_BYTES)
+        return
+    data = text.sample(MAX_HEADER_BYTES)
+    while len(data) < MAX_HEADER_BYTES:
+        yield data, False
+        text.fill(len(data) + 1)
+        if len(data) == len(data := text.sample(MAX_HEADER_BYTES)):
+            yield data, True
+    yield data, False
+
+
+def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
+    try:
+        text.peek(len(sample) + 1)
+    except Fault as fault:
+        return fault
+    return None
+
+
+def skip_lines(text: Cursor, dialect: Dialect, first: Mark, options: Options) -> tuple[Mark, Any]:
     """Moves `text` past the header. Returns where it stopped, and the header if it is kept."""
     limit = options.max_line_bytes
     if options.keep_header:
@@ -47,27 +89,6 @@ def read_header(text: Cursor, dialect: Dialect, first: Mark, options: Options) -
     text.unread(recent[len(recent) - (text.position - body.offset) :])
     joiner: Any = b"\n" if dialect.encoding is None else "\n"
     return body, joiner.join(kept) if options.keep_header else None
-
-
-def check_quotes(block: Block) -> None:
-    """A stray quote in a title runs on to the next one, and would take rows away with it."""
-    dialect = block.dialect
-    if dialect.quotechar is None:
-        return
-    encoding = dialect.encoding or "latin-1"
-    starts, _, ends, lines = block.bounds()
-    is_ended = block.data.endswith((dialect.encode("\n"), dialect.encode("\r")))
-    for index in np.flatnonzero(np.diff(lines) > is_ended).tolist():
-        record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
-        record_lines = io.StringIO(record + "\n\n", newline="")
-        try:
-            next(csv.reader(record_lines, strict=True, **dialect.csv_marks))
-        except csv.Error:
-            reason = (
-                "a quote that opens in this header line is not properly closed, so rows would be "
-                "skipped with it; mend it, or check quotechar"
-            )
-            raise block.fault(index, "corrupt", reason) from None
 
 
 def _header_texts(block: Block, options: Options) -> Iterable[Any]:

@@ -10,14 +10,12 @@ from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
 from beam_textstream.find import news
 from beam_textstream.find.files import File
-from beam_textstream.formats import Csv
 from beam_textstream.framing import encodings, plausibility
 from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.options import MIB, Options
-from beam_textstream.plan.columns import find_header
-from beam_textstream.plan.header import read_header
+from beam_textstream.plan.header import read_header, skip_lines
 from beam_textstream.plan.ranges import Layout
 from beam_textstream.storage.readahead import open_range
 
@@ -46,17 +44,19 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
         dialect, mark_bytes = options.dialect(options.encoding), 0
 
     body, header = Mark(mark_bytes, 1), None
-    if isinstance(options.format, Csv):
+    if options.format is not None:
         if options.skip_header_lines:
-            body, header = read_header(text, dialect, body, options)
-        dialect, body, columns, above = find_header(text, dialect, body, options, file.is_growing)
+            body, header = skip_lines(text, dialect, body, options)
+        dialect, body, columns, above = read_header(
+            options.format, text, dialect, body, options, file.is_growing
+        )
         if above:
             context.counters.add("records_above_header", above)
         return Layout(codec, dialect, mark_bytes, body, header, columns, head), text
 
     _check_separator(text, dialect, least_fields=2)
     if options.skip_header_lines:
-        body, header = read_header(text, dialect, body, options)
+        body, header = skip_lines(text, dialect, body, options)
         # A title hides the table from the first look. But it may be the name of a lone column,
         # whose values have a decimal comma, so more is asked of the evidence.
         _check_separator(text, dialect, least_fields=3)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.find.files import File
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     mark_bytes: int = 0  # The length of the byte-order mark.
     body: Mark = Mark(0, 1)  # The first record to read: after the header, and after what is known.
     header: str | bytes | None = None
-    columns: tuple[str, ...] | None = None  # As a CSV file's header names them.
+    columns: Any = None  # What a format made of the header.
     head: bytes = b""  # The first decoded bytes, if the file is to be known again.
 
     def can_start_at(self, mark: Mark) -> bool:

@@ -18,10 +18,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_textstream.formats import Spelling
-from beam_textstream.schema import class_of
-
-Reasons = dict[int, str]  # Why the values at some indexes are bad.
+from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.schema import class_of
+from beam_textstream.formats.text import Spelling
 
 _TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),

@@ -10,10 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from beam_textstream.lazy import Lazy
-from beam_textstream.output.lines import named_tuples
-from beam_textstream.output.values import indexes_of
-from beam_textstream.schema import children, is_beam_timestamp, without_none
+from beam_textstream.formats.schema import children, is_beam_timestamp, without_none
+from beam_textstream.formats.values import indexes_of
+from beam_textstream.lazy import Lazy, named_tuples
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

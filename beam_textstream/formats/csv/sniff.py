@@ -6,30 +6,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.formats import Csv, columns_named
+from beam_textstream.formats.base import Header, Sample
+from beam_textstream.formats.csv import Csv
+from beam_textstream.formats.limits import MAX_COLUMNS
+from beam_textstream.formats.names import columns_named
 from beam_textstream.framing import encodings
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.dialect import Dialect
-from beam_textstream.framing.plausibility import SEPARATOR_LINE, SEPARATORS
-from beam_textstream.limits import MAX_COLUMNS
-from beam_textstream.options import Options
-from beam_textstream.plan.header import MAX_HEADER_BYTES, check_quotes
+from beam_textstream.framing.plausibility import SEPARATOR_LINE, SEPARATORS, check_quotes
+
+if TYPE_CHECKING:
+    from beam_textstream.options import Options
 
 SEARCHED_RECORDS = 100
-_SAMPLE_BYTES = (16 * 1024, 128 * 1024, MAX_HEADER_BYTES)
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
-
-
-class Header(NamedTuple):
-    dialect: Dialect
-    body: Mark
-    columns: tuple[str, ...]
-    passed_over: int  # The records above it.
 
 
 class _Record(NamedTuple):
@@ -53,43 +47,34 @@ class _Record(NamedTuple):
         return Mark(self.alone.end, self.alone.next_line)
 
 
-def find_header(
-    text: Cursor, dialect: Dialect, first: Mark, options: Options, is_growing: bool
-) -> Header:
-    """Moves `text` to the first row of the table."""
+def find_header(sample: Sample, options: "Options") -> Header | None:
     assert isinstance(options.format, Csv)
-    format_ = options.format
-    for size in _SAMPLE_BYTES:
-        sample = text.sample(size)
-        is_all = len(sample) < size
-        is_ended = is_all and not is_growing and not _fault_after(text, sample)
-        tables = []
-        for each in _dialects(sample, dialect, options):
-            records = _records(sample, each, first, is_ended, options)
-            top = list(islice(records, 1))
-            if top and len(top[0].cells) > MAX_COLUMNS:
-                raise _too_large()
-            if top and _names_all(top[0], format_):  # The usual case needs no search.
-                return _accept(text, top[0], first, options)
-            tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
-        longest = max(map(len, tables))
-        if is_all or longest == SEARCHED_RECORDS:
-            break
+    format_, (data, first, dialect, is_ended, is_last) = options.format, sample
+    tables = []
+    for each in _dialects(data, dialect, options):
+        records = _records(data, each, first, is_ended, options)
+        top = list(islice(records, 1))
+        if top and len(top[0].cells) > MAX_COLUMNS:
+            raise _too_large()
+        if top and _names_all(top[0], format_):  # The usual case needs no search.
+            return _accept(top[0], options)
+        tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
+    longest = max(map(len, tables))
+    if not (is_last or longest == SEARCHED_RECORDS):
+        return None
 
     blank = next((each for each in tables if _is_blank(each) and len(each) == longest), None)
     find = _by_names if format_.schema is not None and format_.header else _by_shape
     if blank is None and (found := find(tables, format_)):
-        return _accept(text, found, first, options)
+        return _accept(found, options)
     if longest < SEARCHED_RECORDS and not is_ended:
-        is_cut_off = Truncated("the file ends before its header does")
-        raise (_fault_after(text, sample) or is_cut_off) if is_all else _too_large()
+        return None
     if blank is None:
         raise _no_header(tables, format_)
     if longest == SEARCHED_RECORDS:
         raise Fault("schema", f"the first {SEARCHED_RECORDS} records are blank; skip them")
     # What is left is nothing, or a quote that is never closed, which reading reports.
     body = blank[-1].after if blank else first
-    text.take(body.offset - first.offset)
     return Header(blank[-1].block.dialect if blank else dialect, body, (), len(blank))
 
 
@@ -97,15 +82,7 @@ def _is_blank(table: list[_Record]) -> bool:
     return not any(each.filled for each in table)
 
 
-def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
-    try:
-        text.peek(len(sample) + 1)
-    except Fault as fault:
-        return fault
-    return None
-
-
-def _dialects(sample: bytes, dialect: Dialect, options: Options) -> list[Dialect]:
+def _dialects(sample: bytes, dialect: Dialect, options: "Options") -> list[Dialect]:
     if options.separator is not None:
         return [dialect]
     text, marks = sample.decode(str(dialect.encoding), "replace"), dialect.csv_marks
@@ -119,7 +96,7 @@ def _dialects(sample: bytes, dialect: Dialect, options: Options) -> list[Dialect
 
 
 def _records(
-    sample: bytes, dialect: Dialect, first: Mark, is_ended: bool, options: Options
+    sample: bytes, dialect: Dialect, first: Mark, is_ended: bool, options: "Options"
 ) -> Iterator[_Record]:
     cutter = Cutter(dialect, first, first.offset, len(sample))
     numbers = count()
@@ -199,7 +176,7 @@ def _top(table: list[_Record], format_: Csv) -> _Record | None:
     return filled[0] if any(map(_NUMBER.fullmatch, wide.cells)) else wide
 
 
-def _accept(text: Cursor, record: _Record, first: Mark, options: Options) -> Header:
+def _accept(record: _Record, options: "Options") -> Header:
     format_: Any = options.format
     block, dialect = record.alone, record.block.dialect
     if len(record.cells) > MAX_COLUMNS:
@@ -210,7 +187,6 @@ def _accept(text: Cursor, record: _Record, first: Mark, options: Options) -> Hea
         body, columns = Mark(block.offset, block.line), _numbered([""] * len(record.cells))
         if format_.schema:
             columns = tuple(each.name for each in format_.fields)
-    text.take(body.offset - first.offset)
     return Header(dialect, body, columns, record.number)
 
 
@@ -218,7 +194,7 @@ def _numbered(cells: list[str]) -> tuple[str, ...]:
     return tuple(cell or f"column_{number}" for number, cell in enumerate(cells, 1))
 
 
-def _names(record: _Record, options: Options) -> tuple[str, ...]:
+def _names(record: _Record, options: "Options") -> tuple[str, ...]:
     format_: Any = options.format
     block, columns = record.alone, _numbered(record.cells)
     check_quotes(record.block.slice(0, record.place + 1))
@@ -254,5 +230,5 @@ def _too_large() -> Fault:
     return Fault(
         "schema",
         f"a header must have at most {MAX_COLUMNS} columns, and end within the first "
-        f"{MAX_HEADER_BYTES} bytes; check the names, and for a quote that is not closed",
+        "MiB; check the names, and for a quote that is not closed",
     )

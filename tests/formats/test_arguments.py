@@ -53,7 +53,7 @@ def test_every_way_to_give_a_schema_describes_the_same_format():
         (lambda: Csv(header=0), "True or False"),
         (lambda: Csv(Visit, from_source={"file": "path"}), "add it to Visit"),
         (lambda: Csv(from_source={"file": "name"}), "the choices are"),
-        (lambda: format_from_config("xml"), "'csv' or 'jsonl'"),
+        (lambda: format_from_config("xml"), "one of csv, jsonl"),
         (lambda: format_from_config({"type": "jsonl", "decimal": ","}), "no setting 'decimal'"),
         (lambda: format_from_config({"type": "csv", "schema": "id"}), "with a type"),
         (lambda: Options(output="dicts"), "needs format"),
@@ -72,7 +72,7 @@ def test_what_makes_no_sense_is_refused(build, words):
 def test_formats_with_no_schema_need_neither_beam_nor_pyarrow():
     program = (
         "import sys; from beam_textstream import Csv, JsonLines, LineReader;"
-        "import beam_textstream.output.json_dicts; Csv().describe(), JsonLines().describe();"
+        "import beam_textstream.output.typed; Csv().describe(), JsonLines().describe();"
         "print({'apache_beam', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -7,9 +7,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from beam_textstream.formats import Spelling
-from beam_textstream.output.values import from_text, held_as, rule_for
-from beam_textstream.schema import Schema
+from beam_textstream.formats.schema import Schema
+from beam_textstream.formats.text import Spelling
+from beam_textstream.formats.values import from_text, held_as, rule_for
 
 GERMAN = Spelling(",", ".", "%d.%m.%Y", "%d.%m.%Y %H:%M")
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)

@@ -7,24 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from beam_textstream.formats import Csv, columns_named
+from beam_textstream.formats import text_table
+from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.table import Table
+from beam_textstream.formats.text import TextFormat
+from beam_textstream.formats.values import bytes_of, has_only, indexes_of
 from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.arrow import text_column
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.dialect import Dialect
-from beam_textstream.options import Options
-from beam_textstream.output.arrow import strings, text_column
-from beam_textstream.output.typed import Table
-from beam_textstream.output.values import (
-    Reasons,
-    bytes_of,
-    from_text,
-    has_only,
-    held_as,
-    indexes_of,
-    shown,
-)
-from beam_textstream.read.batch import Batch
-from beam_textstream.schema import class_of
 
 _STRAY_MARK = (
     "a byte-order mark is in the middle of the file, as when files are joined with cat; "
@@ -33,48 +24,14 @@ _STRAY_MARK = (
 _NOT_ONE_ROW = "a line end inside the record is neither quoted nor escaped; check quotechar"
 
 
-def read_table(block: Block, batch: Batch, options: Options) -> Table:
-    format_, names = options.format, batch.layout.columns or ()
-    assert isinstance(format_, Csv)
-    fields = format_.fields if format_.schema else _text_fields(names, format_)
-    found = columns_named(tuple(each.name for each in fields), names)
-    splitter = _Splitter(block.dialect, len(names), [each[0] for each in found if each])
-    indexes, texts = splitter.split(text_column(block, True, options.errors))
-
-    table = Table(indexes, [], [], splitter.reasons)
-    for field, places in zip(fields, found, strict=True):
-        if places:
-            table.add(field, *_column(texts[str(places[0])].chunk(0), field, format_))
-        else:
-            table.add(field, pa.nulls(len(indexes), held_as(field.type)), {})
-    return table
-
-
-def _text_fields(names: tuple[str, ...], format_: Csv) -> list[pa.Field]:
-    """With no schema an empty value stays a string, unless the user has chosen null values."""
-    has_nulls, places = format_.null_values != Csv.null_values, format_.places
-    return [pa.field(name, pa.string(), has_nulls) for name in names if name not in places]
-
-
-def _column(texts: pa.Array, field: pa.Field, format_: Csv) -> tuple[pa.Array, Reasons]:
-    is_text = class_of(field.type) in (str, bytes)
-    if is_text and not field.nullable:
-        return texts.cast(field.type), {}
-    bare = texts if is_text or has_only(texts, "!", "~") else pc.utf8_trim_whitespace(texts)
-    is_null, reasons = _is_among(bare, tuple(format_.null_values)), {}
-    if is_null.true_count:
-        if not field.nullable:
-            nulls = zip(indexes_of(is_null), texts.filter(is_null).to_pylist(), strict=True)
-            cure = "stands for no value, and one is required; make the column optional"
-            reasons = {row: f"{shown(text)} {cure}" for row, text in nulls}
-        bare = pc.if_else(is_null, pa.scalar(None, pa.string()), bare)
-    values, misfits = from_text(bare, field.type, format_.spelling)
-    return values, reasons | misfits
-
-
-def _is_among(texts: pa.Array, values: tuple[str, ...]) -> pa.Array:
-    choices = strings(values)
-    return pc.equal(texts, choices[0]) if len(values) == 1 else pc.is_in(texts, choices)
+def parse(block: Block, names: tuple[str, ...], format_: TextFormat, errors: str) -> Table:
+    wanted = text_table.wanted(names, format_)
+    splitter = _Splitter(block.dialect, len(names), wanted)
+    indexes, rows = splitter.split(text_column(block, True, errors))
+    texts: list[pa.Array | None] = [None] * len(names)
+    for place in wanted:
+        texts[place] = rows[str(place)].chunk(0)
+    return text_table.typed(names, texts, indexes, splitter.reasons, format_)
 
 
 class _Splitter:

@@ -11,13 +11,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from beam_textstream.formats.base import Format, Reasons
+from beam_textstream.formats.json.dicts import decode
+from beam_textstream.formats.schema import children, class_of, with_children
+from beam_textstream.formats.table import Table
+from beam_textstream.formats.values import from_text, integer_range, largest_float
 from beam_textstream.framing.blocks import Block
-from beam_textstream.options import Options
-from beam_textstream.output.json_dicts import decode
-from beam_textstream.output.typed import Table
-from beam_textstream.output.values import Reasons, from_text, integer_range, largest_float
-from beam_textstream.read.batch import Batch
-from beam_textstream.schema import children, class_of, with_children
 
 _WRITTEN_AS_TEXT = (date, datetime, Decimal)
 
@@ -26,13 +25,12 @@ class _Digits(str):
     """A number or a string, as it was written."""
 
 
-def read_table(block: Block, batch: Batch, options: Options) -> Table:
-    assert options.format is not None
-    fields = options.format.fields
+def parse(block: Block, format_: Format, errors: str) -> Table:
+    fields = format_.fields
     decoder, values_of = _decoder(tuple(fields))
-    indexes, objects, reasons = decode(block, decoder.decode, options)
-    table = Table(indexes, [], [], reasons)
-    values = list(chain.from_iterable(map(values_of, objects)))
+    decoded = decode(block, decoder.decode, errors)
+    table = Table(format_, decoded.indexes, decoded.reasons)
+    values = list(chain.from_iterable(map(values_of, decoded.objects)))
     for number, field in enumerate(fields):
         column = pa.array(values[number :: len(fields)], _as_decoded(field).type)
         table.add(field, *_typed(column, field))

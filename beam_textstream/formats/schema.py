@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Optional
 import numpy as np
 import pyarrow as pa
 
-from beam_textstream.limits import MAX_COLUMNS, MAX_SCHEMA_DEPTH
+from beam_textstream.formats.limits import MAX_COLUMNS, MAX_SCHEMA_DEPTH
 
 WORDS = {
     "str": pa.string(),
@@ -52,12 +52,18 @@ class Schema:
 
     arrow: pa.Schema
     declared: type | None = None
+    is_inferred: bool = False
 
     @classmethod
     def of(cls, given: Any) -> "Schema":
         """Takes a `NamedTuple` class, a `pyarrow.Schema`, or a mapping of names to type words."""
         if isinstance(given, Schema):
             return given
+        if isinstance(text := given, str):
+            pairs = [each.rpartition(":") for each in re.split(r",(?! *\d+\))", text)]
+            given = {column.strip(): word.strip() for column, _, word in pairs}
+            if "" in given or len(given) < len(pairs):
+                raise ValueError("schema must give each name once, with a type: 'id:int,day:date?'")
         if isinstance(given, pa.Schema):
             return cls(given)
         if not (isinstance(given, Mapping) or _is_row_class(given)):

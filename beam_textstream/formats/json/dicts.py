@@ -2,21 +2,17 @@
 
 import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from beam_textstream.formats import Format
+from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.limits import MAX_JSON_DEPTH
 from beam_textstream.framing.alphabets import Indexes, true_places
 from beam_textstream.framing.blocks import Block
-from beam_textstream.limits import MAX_JSON_DEPTH
-from beam_textstream.options import Options
-from beam_textstream.output.form import Converted
-from beam_textstream.output.places import from_source, parse_faults
-from beam_textstream.read.batch import Batch
 
 _ANY_OBJECT = msgspec.json.Decoder(dict)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -26,31 +22,30 @@ _TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} deep; read it as tex
 _SHOWN_CHARACTERS = 60
 
 
-class Decoded(NamedTuple):
-    indexes: Indexes  # The record that each object came from.
+@dataclasses.dataclass
+class Decoded:
+    """A `Parsed` of objects as they are."""
+
+    indexes: Indexes
     objects: list[Any]
-    reasons: dict[int, str]
+    reasons: Reasons
+
+    def fill(self, name: str, values: Indexes | Sequence[str] | str | None) -> None:
+        column = values.tolist() if isinstance(values, np.ndarray) else values
+        each_value = repeat(column) if isinstance(column, str | None) else column
+        for each, value in zip(self.objects, each_value, strict=False):
+            each[name] = value
+
+    def finish(self, output: str) -> list[Any]:
+        return self.objects
 
 
-@dataclasses.dataclass(frozen=True)
-class JsonDicts:
-    """Objects as they are, with no schema."""
-
-    options: Options
-    format: Format
-    element_type = dict[str, Any]
-
-    def convert(self, block: Block, batch: Batch) -> Converted:
-        indexes, dicts, reasons = decode(block, _ANY_OBJECT.decode, self.options)
-        for name, values in from_source(self.format, block, batch, self.options).items():
-            column = values[indexes].tolist() if isinstance(values, np.ndarray) else repeat(values)
-            for each, value in zip(dicts, column, strict=False):
-                each[name] = value
-        return Converted(block.select(indexes), dicts, parse_faults(block, reasons))
+def parse(block: Block, errors: str) -> Decoded:
+    return decode(block, _ANY_OBJECT.decode, errors)
 
 
-def decode(block: Block, decode_one: Callable[[str], Any], options: Options) -> Decoded:
-    texts = list(block.texts(errors=options.errors))
+def decode(block: Block, decode_one: Callable[[str], Any], errors: str) -> Decoded:
+    texts = list(block.texts(errors=errors))
     reasons = dict.fromkeys(_too_deep(block, texts), _TOO_DEEP)
     for index in reasons:
         texts[index] = ""

@@ -10,7 +10,7 @@ from beam_textstream.errors import Truncated
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.options import Options
-from beam_textstream.plan.columns import find_header
+from beam_textstream.plan.header import read_header
 from tests.support.driver import drive
 from tests.support.typed import read_as
 
@@ -112,4 +112,4 @@ def test_a_bad_header_is_one_failure(put, text, format_, kind, words):
 def test_a_growing_file_may_yet_get_its_header(text):
     options, cursor = Options.from_user({"format": PEOPLE}), Cursor.over(iter([text]))
     with pytest.raises(Truncated):
-        find_header(cursor, Dialect(quotechar='"'), Mark(0, 1), options, is_growing=True)
+        read_header(PEOPLE, cursor, Dialect(quotechar='"'), Mark(0, 1), options, is_growing=True)

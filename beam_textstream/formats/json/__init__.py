@@ -1,0 +1,1 @@
+"""JSON records, one a line or in a document."""
