@@ -40,7 +40,7 @@ lint: $(VENV)/.has-test
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# The headline table and chart. For other groups: make bench ARGS="stores news --repeats 3"
+# The headline table and chart. For other groups: make bench ARGS="stores incremental --repeats 3"
 bench: $(VENV)/.has-test $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks --repeats 1 $(ARGS)
 

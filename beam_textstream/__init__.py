@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 from beam_textstream.errors import BookmarkError, StorageError, TextStreamError, UnreadableError
-from beam_textstream.find.bookmark import Bookmark
 from beam_textstream.find.sources import TextFile
 from beam_textstream.formats import Csv, JsonLines
+from beam_textstream.incremental.bookmark import Bookmark
 from beam_textstream.line_reader import LineReader
 from beam_textstream.options import ReadOptions
 from beam_textstream.records import BytesLine, BytesLineRow, Line, LineRow, ReadFailure

@@ -146,7 +146,7 @@ class Options:
             if (seconds := getattr(self, name)) is not None and not seconds > 0:
                 raise ValueError(f"{name} must be above 0, not {seconds!r}")
         if self.follow == math.inf:
-            raise ValueError("follow is the seconds between two looks; it goes on for ever anyway")
+            raise ValueError("follow is the seconds between two polls; it goes on for ever anyway")
         if not self.settle >= 0:
             raise ValueError(f"settle must be at least 0, not {self.settle!r}")
         self._normalize()
@@ -208,10 +208,10 @@ class Options:
             isinstance(self.bookmark, str | os.PathLike | None) or hasattr(self.bookmark, "commit")
         ):
             raise TypeError(f"bookmark must be a Bookmark, not {type(self.bookmark).__name__}")
-        if self.settle != Options.settle and not self.reads_only_news:
+        if self.settle != Options.settle and not self.is_incremental:
             raise ValueError("settle= has no effect without bookmark= or follow=")
         if self.follow_for is not None and self.follow is None:
-            raise ValueError("follow_for needs follow=, the seconds between two looks")
+            raise ValueError("follow_for needs follow=, the seconds between two polls")
         self.dialect(encodings.with_byte_order(self.encoding)).framer  # noqa: B018 - it may refuse
 
     def overridden(self, overrides: Overrides) -> "Options":
@@ -225,7 +225,7 @@ class Options:
         return {}
 
     @property
-    def reads_only_news(self) -> bool:
+    def is_incremental(self) -> bool:
         return self.bookmark is not None or self.follow is not None
 
     @property

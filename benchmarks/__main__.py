@@ -5,10 +5,10 @@ from pathlib import Path
 from benchmarks.archives import archives
 from benchmarks.compressed import compressed, surveyed
 from benchmarks.headline import headline
+from benchmarks.incremental import incremental
 from benchmarks.local import core, formats, peers, shapes
 from benchmarks.logs import logs
 from benchmarks.measure import Bench
-from benchmarks.news import news
 from benchmarks.release import release, start_up
 from benchmarks.scale import planning, rebalancing, scale
 from benchmarks.stores import one_object, stores
@@ -18,7 +18,18 @@ from tests.support.offline import stay_offline
 
 _SHORT = (core, typed, logs, headline)
 _LONG = (
-    *(peers, formats, shapes, stores, one_object, archives, compressed, surveyed, news, training),
+    *(
+        peers,
+        formats,
+        shapes,
+        stores,
+        one_object,
+        archives,
+        compressed,
+        surveyed,
+        incremental,
+        training,
+    ),
     *(scale, typed_scale, planning, rebalancing, release, start_up),
 )
 GROUPS = {each.__name__: each for each in (*_SHORT, *_LONG)}

@@ -13,11 +13,11 @@ from beam_textstream import local
 from beam_textstream.cli.progress import progress_bar
 from beam_textstream.context import Context
 from beam_textstream.find.sources import Source
+from beam_textstream.incremental.following import Follower
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
 from beam_textstream.output.forms import form_for
 from beam_textstream.output.lines import Lines, Texts
-from beam_textstream.read.following import Follower
 
 _INFINITY = re.compile(r'("(?:[^"\\]|\\.)*+")|Infinity')
 
@@ -29,7 +29,7 @@ def cat(
     form: Form = Lines(options) if as_json or numbered else Texts(options)
     if options.format is not None:
         form = form_for(options)
-    if options.reads_only_news:
+    if options.is_incremental:
         batches = Follower(sources, context).batches()
     else:
         batches = local.read_sources(sources, context)

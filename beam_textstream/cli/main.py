@@ -11,8 +11,8 @@ from beam_textstream.cli.arguments import as_flags, parse, read_options
 from beam_textstream.cli.cat import cat
 from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
-from beam_textstream.find.bookmark import Bookmark
 from beam_textstream.find.sources import gather
+from beam_textstream.incremental.bookmark import Bookmark
 from beam_textstream.options import Options
 from beam_textstream.output.forms import with_schema
 

@@ -9,8 +9,8 @@ from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
 from beam_textstream.find import archives, listing, selection
-from beam_textstream.find.news import Continuation
 from beam_textstream.find.sources import Source, is_path
+from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat
@@ -23,7 +23,9 @@ class File(NamedTuple):
     source: Source
     timestamp: Any = None  # That of the element which named it.
     fault: Fault | None = None  # Why it is already known to be unreadable.
-    continuation: Continuation | None = None  # Set if only what is new is read.
+    start: Mark | None = None  # Where to start reading, if not at the first record.
+    is_growing: bool = False  # Whether its writer may yet finish a last record that has no end.
+    tag: Any = None  # The caller's own. The stages only hand it on.
     first_member: int | None = None  # Of a whole archive: the `Member.start` to resume in.
 
     @property
@@ -48,17 +50,12 @@ class File(NamedTuple):
         return self.stat.member is not None and not self.is_member
 
     @property
-    def is_growing(self) -> bool:
-        """Whether its writer may yet finish a last record that has no end."""
-        return self.continuation is not None and self.continuation.is_growing
-
-    @property
     def unread_bytes(self) -> int:
         """About how many stored bytes there are to read."""
         size = self.stat.size
-        if self.continuation is None or self.continuation.known.end > size:  # It is compressed.
+        if self.start is None or self.start.offset > size:  # It is compressed.
             return size
-        return size - self.continuation.known.end
+        return size - self.start.offset
 
 
 def find(sources: Iterable[Source], context: Context) -> Iterator[File]:

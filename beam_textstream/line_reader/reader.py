@@ -11,7 +11,7 @@ from beam_textstream.line_reader import state
 from beam_textstream.line_reader.epoch import Epoch
 from beam_textstream.line_reader.feed import Failure
 from beam_textstream.line_reader.handout import Handout
-from beam_textstream.line_reader.news import News
+from beam_textstream.line_reader.incremental import IncrementalFeed
 from beam_textstream.line_reader.recipe import SHUFFLE_BYTES, Recipe, ShardBy
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.failures import dead_letter
@@ -70,7 +70,7 @@ class LineReader(map):  # type: ignore[type-arg]
         checked = with_schema(checked, sources)
         gives_lines = "output" not in options and checked.format is None
         recipe = Recipe(sources, checked, gives_lines, shard, shard_by, shuffle, shuffle_bytes)
-        self._handout.feed = News(recipe) if checked.reads_only_news else Epoch(recipe)
+        self._handout.feed = IncrementalFeed(recipe) if checked.is_incremental else Epoch(recipe)
         self._handout.on_failure = partial(_tell, checked, on_failure)
 
     def __enter__(self) -> Self:

@@ -64,7 +64,7 @@ class _Sample:
         reader.block_bytes = MIB // 8
         with closing(reader.batches()) as batches:
             for batch in batches:
-                if self.context.options.reads_only_news and _is_unended(batch):
+                if self.context.options.is_incremental and _is_unended(batch):
                     return  # Half a value would look like one of another type.
                 _, records, faults = convert(batch, self.form, self.context)
                 self._note(faults, batch.file)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
+from beam_textstream.incremental.progress import FileProgress
 from beam_textstream.pipeline.tracker import Claim
 from beam_textstream.read.batch import Batch
-from beam_textstream.read.progress import Progress
 from beam_textstream.read.reader import Reader
 from beam_textstream.storage.client import Storage
 
@@ -20,7 +20,7 @@ class Claimed(NamedTuple):
     """The batches of one claim. Under a bookmark, a reader's last says how far it got."""
 
     batches: Sequence[Batch]
-    progress: Sequence[Progress] = ()
+    progress: Sequence[FileProgress] = ()
 
 
 def in_runs(batches: Iterable[Batch], reader: Reader, storage: Storage) -> Iterator[list[Batch]]:

@@ -8,11 +8,11 @@ from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.pvalue import AsIter, AsList, PBegin
 from apache_beam.typehints.typehints import normalize
 
-from beam_textstream.find.bookmark import Bookmark, bookmark_of
 from beam_textstream.find.sources import Source
+from beam_textstream.incremental.bookmark import Bookmark, bookmark_of
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
-from beam_textstream.pipeline import news
+from beam_textstream.pipeline import incremental
 from beam_textstream.pipeline.find import LARGE, PACKS, MatchFn
 from beam_textstream.pipeline.output import FAILURES, PROGRESS, ExpandFn, RestampFn
 from beam_textstream.pipeline.plan import CutLargeFiles, in_one_window, may_be_bundle_based
@@ -47,7 +47,7 @@ def read(
     """
     setup, bookmark, pipeline = Setup(options), bookmark_of(options), upstream.pipeline
     if options.follow is not None:
-        follow = news.Follow(setup, _all_sources(upstream, given))
+        follow = incremental.Follow(setup, _all_sources(upstream, given))
         return _expand(pipeline | beam.Impulse() | follow, setup, form)[0]
     if bookmark is not None:
         return _read_new(upstream, setup, form, given, bookmark)
@@ -69,12 +69,16 @@ def _read_new(
         raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
     folders.add(bookmark.folder)
     sources = _all_sources(upstream, given)
-    match = beam.ParDo(news.MatchNewFn(setup, bookmark, bookmark.begin(setup.options)), sources)
-    tags = (PACKS, LARGE, news.RUN, news.KEPT)
+    match = beam.ParDo(
+        incremental.MatchNewFn(setup, bookmark, bookmark.begin(setup.options)), sources
+    )
+    tags = (PACKS, LARGE, incremental.RUN, incremental.KEPT)
     matched = pipeline | beam.Impulse() | "Match" >> match.with_outputs(*tags, main="sizes")
     result, progress = _expand(_read(matched, setup, shuffles=True), setup, form)
-    state = (matched[news.KEPT], progress) | "GatherState" >> beam.Flatten()
-    _ = matched[news.RUN] | "Propose" >> beam.Map(news.propose, bookmark, AsIter(state))
+    state = (matched[incremental.KEPT], progress) | "GatherState" >> beam.Flatten()
+    _ = matched[incremental.RUN] | "Propose" >> beam.Map(
+        incremental.propose, bookmark, AsIter(state)
+    )
     return result
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import apache_beam as beam
 
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
+from beam_textstream.incremental.progress import ProgressLog
 from beam_textstream.pipeline.claiming import Claimed, claim, in_runs
 from beam_textstream.pipeline.restriction import ReadRestriction, ReadRestrictionCoder, Task
 from beam_textstream.pipeline.tracker import Claim, ReadTracker
 from beam_textstream.pipeline.worker import StageFn
 from beam_textstream.read.batch import Batch
-from beam_textstream.read.progress import Progress, unseen
 from beam_textstream.read.reader import Reader
 
 # What is claimed cannot be rebalanced, so blocks are sized to keep the next steps this busy.
@@ -52,7 +52,8 @@ class _ReadFn(StageFn):
         is_paced = self._options.output != "arrow"  # Arrow is for consumers of big batches.
         if is_paced:
             reader.block_bytes = FIRST_BLOCK_BYTES
-        counted, progress = restriction.start.ranges_begun, _begun(task, restriction)
+        counted = restriction.start.ranges_begun
+        progress = ProgressLog(task.ranges, restriction.start, self._context.counters)
         self._batches = reader.batches()
         try:
             with closing(self._batches) as batches:
@@ -61,7 +62,7 @@ class _ReadFn(StageFn):
                         break
                     counted = self._count_files(task, counted, ours[-1].start.number + 1)
                     began = monotonic()
-                    yield Claimed(self._noted(ours, progress) if progress else ours)
+                    yield Claimed(progress.record(ours))
                     if is_paced and isinstance(ours[-1].content, Block):
                         reader.block_bytes = _paced(ours, monotonic() - began)
         finally:
@@ -69,14 +70,8 @@ class _ReadFn(StageFn):
         tracker.try_claim(Claim(None))
         stop = tracker.current_restriction().stop.ranges_begun
         self._count_files(task, counted, stop)
-        if ended := [p.finished(n in reader.held_back) for n, p in progress.items() if n < stop]:
+        if ended := progress.finish(stop, reader.held_back):
             yield Claimed((), ended)
-
-    def _noted(self, batches: list[Batch], progress: dict[int, Progress]) -> list[Batch]:
-        for batch in batches:
-            if (number := batch.start.number) in progress:
-                progress[number] = progress[number].after(batch)
-        return list(filter(None, (unseen(batch, self._context.counters) for batch in batches)))
 
     def _count_files(self, task: Task, first: int, stop: int) -> int:
         """Counts only claimed files: one that was just read ahead may yet go to another worker."""
@@ -110,16 +105,6 @@ class ReadWholeTasksFn(_ReadFn):
 
     def process(self, task: Any) -> Any:
         yield from self._read(task, ReadTracker(task.whole()))
-
-
-def _begun(task: Task, restriction: ReadRestriction) -> dict[int, Progress]:
-    """Starts the count of progress in each range that is read under a bookmark."""
-    first, offset = restriction.start
-    begun = (
-        (number, Progress.of(each.file, max(each.start, offset * (number == first))))
-        for number, each in enumerate(task.ranges[first:], first)
-    )
-    return {number: progress for number, progress in begun if progress is not None}
 
 
 def _paced(batches: list[Batch], seconds: float) -> int:

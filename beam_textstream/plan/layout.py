@@ -8,7 +8,6 @@ from beam_textstream.context import Context
 from beam_textstream.counters import Counters
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find import news
 from beam_textstream.find.files import File
 from beam_textstream.framing import encodings, plausibility
 from beam_textstream.framing.blocks import BLOCK_BYTES
@@ -27,8 +26,8 @@ def layout_of(file: File, context: Context) -> Layout:
     """Opens a file only to find its layout."""
     with open_range(context.storage, file.stat) as source:
         layout = sniff(source, file, context)[0]
-    if file.continuation and (known := file.continuation.known).end > layout.body.offset:
-        return layout._replace(body=Mark(known.end, known.line))
+    if file.start is not None and file.start.offset > layout.body.offset:
+        return layout._replace(body=file.start)
     return layout
 
 
@@ -36,7 +35,6 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     """Returns the layout, and the decoded bytes from the first record after the header on."""
     options = context.options.overridden(file.source.overrides)
     codec, text = open_text(source, file, context)
-    head = text.sample(news.SAMPLE_BYTES) if file.continuation else b""
     if options.policy.judges_text:
         dialect, mark_bytes = _dialect(text, file, options)
         text.take(mark_bytes)
@@ -52,7 +50,7 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
         )
         if above:
             context.counters.add("records_above_header", above)
-        return Layout(codec, dialect, mark_bytes, body, header, columns, head), text
+        return Layout(codec, dialect, mark_bytes, body, header, columns), text
 
     _check_separator(text, dialect, least_fields=2)
     if options.skip_header_lines:
@@ -60,7 +58,7 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
         # A title hides the table from the first look. But it may be the name of a lone column,
         # whose values have a decimal comma, so more is asked of the evidence.
         _check_separator(text, dialect, least_fields=3)
-    return Layout(codec, dialect, mark_bytes, body, header, head=head), text
+    return Layout(codec, dialect, mark_bytes, body, header), text
 
 
 def open_text(source: Cursor, file: File, context: Context) -> tuple[str | None, Cursor]:

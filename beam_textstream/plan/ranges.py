@@ -21,10 +21,9 @@ class Layout(NamedTuple):
     codec: str | None = None
     dialect: Dialect = Dialect()
     mark_bytes: int = 0  # The length of the byte-order mark.
-    body: Mark = Mark(0, 1)  # The first record to read: after the header, and after what is known.
+    body: Mark = Mark(0, 1)  # The first record to read: after the header, or at `File.start`.
     header: str | bytes | None = None
     columns: Any = None  # What a format made of the header.
-    head: bytes = b""  # The first decoded bytes, if the file is to be known again.
 
     def can_start_at(self, mark: Mark) -> bool:
         """Whether a mark holds all that the framer needs to know of the bytes before it."""

@@ -64,8 +64,8 @@ class Survey(NamedTuple):
 
     @property
     def origin(self) -> Mark:
-        """Where it starts. What a bookmark knows of a plain file is not counted again."""
-        is_continued = self.file.continuation is not None and self.layout.codec is None
+        """Where it starts. What lies before `File.start` in a plain file is not counted."""
+        is_continued = self.file.start is not None and self.layout.codec is None
         body = self.layout.body
         return body if is_continued and self.layout.can_start_at(body) else Mark(0, 1)
 

@@ -88,9 +88,8 @@ class Reader:
     ) -> _Way:
         file = range_.file
         stat, start, fault = file.stat, max(range_.start, offset), file.fault
-        is_continued = file.continuation is not None and file.continuation.known.end
         try:
-            is_entered = (start or range_.layout or is_continued) and not file.is_whole_archive
+            is_entered = (start or range_.layout or file.start) and not file.is_whole_archive
             if fault is None and is_entered:
                 layout = range_.layout or layout_of(file, self._context)
                 range_, start = range_._replace(layout=layout), max(start, layout.body.offset)

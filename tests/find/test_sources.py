@@ -34,7 +34,7 @@ from tests.support.driver import drive
         ({"skip_header_lines": -1}, ValueError, "at least 0"),
         ({"desired_bundle_size": 0}, ValueError, "at least 1"),
         ({"request_timeout": 0}, ValueError, "above 0"),
-        ({"follow": float("inf")}, ValueError, "between two looks"),
+        ({"follow": float("inf")}, ValueError, "between two polls"),
         ({"follow_for": 1}, ValueError, "needs follow"),
         ({"settle": 1}, ValueError, "no effect"),
         ({"bookmark": 1}, TypeError, "must be a Bookmark"),

@@ -10,11 +10,11 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 from apache_beam.transforms.window import GlobalWindow
 
-from beam_textstream.find.bookmark import bookmark_of
 from beam_textstream.find.sources import SourceReader
+from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for, with_schema
-from beam_textstream.pipeline import find, news, output, plan, read, worker
+from beam_textstream.pipeline import find, incremental, output, plan, read, worker
 from beam_textstream.pipeline.restriction import ReadRestrictionCoder
 from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
@@ -76,7 +76,7 @@ def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, 
     result.counts += planned.counts
     if planned.state:
         run, *kept = planned.state
-        news.propose(run, bookmark_of(options), kept + result.state)
+        incremental.propose(run, bookmark_of(options), kept + result.state)
     return result
 
 
@@ -121,12 +121,12 @@ def plan_tasks(source, options, state=None):
     setup, bookmark = Setup(options), bookmark_of(options)
     matcher, planner, impulse = find.MatchFn(setup, cuts=True), plan.PlanFn(setup), ()
     if bookmark:
-        matcher, impulse = news.MatchNewFn(setup, bookmark, bookmark.begin(options)), [b""]
+        matcher, impulse = incremental.MatchNewFn(setup, bookmark, bookmark.begin(options)), [b""]
     matcher.start_bundle()
     planner.start_bundle()
     matched = [*matcher.process(*impulse, source, 0, GlobalWindow()), *matcher.finish_bundle()]
     if bookmark:
-        state += _tagged(matched, news.RUN) + _tagged(matched, news.KEPT)
+        state += _tagged(matched, incremental.RUN) + _tagged(matched, incremental.KEPT)
     sizes = [each.value for each in _tagged(matched, None)]
     tasks = [each.value for each in _tagged(matched, find.PACKS)]
     for pack in _tagged(matched, find.LARGE):

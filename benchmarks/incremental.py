@@ -16,7 +16,7 @@ from tests.support import buckets, servers
 _INTERVAL = 0.1
 
 
-def news(bench):
+def incremental(bench):
     _appended(bench)
     _unchanged_objects(bench)
     _many_known_files(bench)

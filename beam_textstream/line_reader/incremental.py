@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from beam_textstream.context import Context
-from beam_textstream.find.bookmark import known_from
 from beam_textstream.framing.blocks import Block
+from beam_textstream.incremental.bookmark import known_from
+from beam_textstream.incremental.following import Follower, Reached
 from beam_textstream.line_reader.feed import Failure, Run
 from beam_textstream.line_reader.recipe import Recipe
 from beam_textstream.line_reader.state import (
@@ -18,7 +19,6 @@ from beam_textstream.line_reader.state import (
     with_checksum,
 )
 from beam_textstream.output.form import in_order
-from beam_textstream.read.following import Follower, Reached
 
 
 class _Place(NamedTuple):
@@ -26,7 +26,7 @@ class _Place(NamedTuple):
     base: int
 
 
-class News:
+class IncrementalFeed:
     def __init__(self, recipe: Recipe) -> None:
         if tuple(recipe.shard) != (0, 1) or recipe.cuts_files:
             raise ValueError(

@@ -19,7 +19,7 @@ SAMPLE_BYTES = 4096
 DOUBT_SECONDS = 7 * 24 * 3600
 
 
-class Known(NamedTuple):
+class FileCheckpoint(NamedTuple):
     """How far one file has been read, and enough of its content to know it again.
 
     docs/only-what-is-new.md describes the fields, which are stored in this order.
@@ -38,7 +38,7 @@ class Known(NamedTuple):
     tail_bytes: int = 0
     tail: str = ""
     is_open: bool = False
-    told: int = 0
+    last_reported: int = 0
     overrides: str = ""
     lost: float | None = None
 
@@ -51,46 +51,48 @@ class Known(NamedTuple):
 class Continuation(NamedTuple):
     """How a file goes on from what was read of it."""
 
-    known: Known
+    known: FileCheckpoint
     tail: bytes = b""  # The decoded bytes before `known.end`.
     is_growing: bool = False
 
 
 class Candidates:
-    """Known files, looked up by how a file starts."""
+    """FileCheckpoint files, looked up by how a file starts."""
 
-    def __init__(self, known: Iterable[Known]) -> None:
-        self._by_head: defaultdict[tuple[int, str], list[Known]] = defaultdict(list)
+    def __init__(self, known: Iterable[FileCheckpoint]) -> None:
+        self._by_head: defaultdict[tuple[int, str], list[FileCheckpoint]] = defaultdict(list)
         for each in known:
-            self._by_head[each.head_bytes, each.head].append(each)
+            self._by_head[each.head_bytes, each.head or digest(b"")].append(each)
         self._lengths = sorted({length for length, _ in self._by_head})
 
-    def alike(self, head: bytes) -> list[Known]:
+    def alike(self, head: bytes) -> list[FileCheckpoint]:
         keys = ((length, digest(head[:length])) for length in self._lengths if length <= len(head))
         return [each for key in keys for each in self._by_head.get(key, ())]
 
 
-Probe = Callable[[Sequence[tuple[Stat, Candidates]]], Iterable[Mapping[Known, bytes] | None]]
+Probe = Callable[
+    [Sequence[tuple[Stat, Candidates]]], Iterable[Mapping[FileCheckpoint, bytes] | None]
+]
 """For each file, the candidates that it holds with the bytes before their ends. None if unsure."""
 
 
-class News(NamedTuple):
+class Changes(NamedTuple):
     due: dict[str, Continuation]  # The files to read, by path.
-    kept: list[Known]  # The rest of the new state.
+    kept: list[FileCheckpoint]  # The rest of the new state.
 
 
 def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
-def news(
-    known: Sequence[Known],
+def changes(
+    known: Sequence[FileCheckpoint],
     files: Sequence[Stat],
     unsure: Collection[str],
     probe: Probe,
     now: float,
     settle: float,
-) -> News:
+) -> Changes:
     """Compares what has been read with what is there.
 
     Args:
@@ -121,14 +123,14 @@ def news(
             lost = now if each.lost is None or each.path.startswith(doubts) else each.lost
             if id(each) not in continued and now - lost < DOUBT_SECONDS:
                 kept.append(each._replace(lost=lost))
-    return News(due, kept)
+    return Changes(due, kept)
 
 
 def _same_versions(
-    known: Sequence[Known], files: Sequence[Stat]
-) -> tuple[dict[str, Known], list[Known]]:
+    known: Sequence[FileCheckpoint], files: Sequence[Stat]
+) -> tuple[dict[str, FileCheckpoint], list[FileCheckpoint]]:
     """Pairs files with entries of the same size and version, which takes no request."""
-    by_version: defaultdict[object, dict[str, Known]] = defaultdict(dict)
+    by_version: defaultdict[object, dict[str, FileCheckpoint]] = defaultdict(dict)
     left = []
     for each in known:
         if each.version is None or by_version[each.stamp].setdefault(each.path, each) is not each:
@@ -148,30 +150,34 @@ def _stamp(stat: Stat) -> tuple[int, str | None, int | None]:
     return stat.size, stat.version, stat.sample
 
 
-def _is_due(known: Known, settled_before: float) -> bool:
+def _is_due(known: FileCheckpoint, settled_before: float) -> bool:
     return known.status == "pending" or (known.status == "held" and known.changed <= settled_before)
 
 
 def _pair(
-    known: Sequence[Known], files: Sequence[Stat], probe: Probe
-) -> tuple[dict[str, tuple[Known, bytes]], set[str]]:
+    known: Sequence[FileCheckpoint], files: Sequence[Stat], probe: Probe
+) -> tuple[dict[str, tuple[FileCheckpoint, bytes]], set[str]]:
     """Returns what each file continues, and the files that could not be probed.
 
     A file goes to the longest entry that it holds. So if two logs begin alike, the one that was
     only a header cannot take the other's place.
     """
-    pairs: dict[str, tuple[Known, bytes]] = {}
+    pairs: dict[str, tuple[FileCheckpoint, bytes]] = {}
     unprobed: set[str] = set()
 
-    def holders(questions: Sequence[tuple[Stat, Candidates]]) -> dict[Known, dict[str, bytes]]:
-        found: defaultdict[Known, dict[str, bytes]] = defaultdict(dict)
+    def holders(
+        questions: Sequence[tuple[Stat, Candidates]],
+    ) -> dict[FileCheckpoint, dict[str, bytes]]:
+        found: defaultdict[FileCheckpoint, dict[str, bytes]] = defaultdict(dict)
         for (stat, _), held in zip(questions, probe(questions), strict=True):
             unprobed.update([stat.path] if held is None else [])
             for each, tail in (held or {}).items():
                 found[each][stat.path] = tail
         return found
 
-    def place(entries: Iterable[Known], found: Mapping[Known, dict[str, bytes]]) -> list[Known]:
+    def place(
+        entries: Iterable[FileCheckpoint], found: Mapping[FileCheckpoint, dict[str, bytes]]
+    ) -> list[FileCheckpoint]:
         """Gives each entry its best file. Returns those that have lost theirs to a longer one."""
         displaced = []
         for each in sorted(entries, key=lambda each: -each.end):
@@ -198,11 +204,11 @@ def _pair(
 
 
 def _continuation(
-    stat: Stat, before: Known | None, tail: bytes, now: float, settle: float
+    stat: Stat, before: FileCheckpoint | None, tail: bytes, now: float, settle: float
 ) -> Continuation:
     path, size, version, sample = redact_signature(stat.path), stat.size, stat.version, stat.sample
     changed = now if stat.modified is None else min(stat.modified, now)
-    known = before or Known(path, size, version, sample, changed)
+    known = before or FileCheckpoint(path, size, version, sample, changed)
     if known.stamp != _stamp(stat):
         known = known._replace(size=size, version=version, sample=sample, changed=changed)
     known = known._replace(path=path, status="pending", lost=None)

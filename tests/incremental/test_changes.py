@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from beam_textstream import Bookmark, Csv
-from beam_textstream.plan import looking
+from beam_textstream.incremental import polling
 from tests.support.driver import drive
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -26,7 +26,7 @@ gz = COMPRESSORS["gz"]
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Reads what is new in `logs`, and commits."""
-    monkeypatch.setattr(looking, "ROTATION_SECONDS", 0)
+    monkeypatch.setattr(polling, "ROTATION_SECONDS", 0)
 
     def run(**options):
         bookmark = Bookmark(tmp_path / "state")
@@ -117,11 +117,11 @@ def test_a_rotation_that_is_under_way_is_left_for_the_next_run(put, run, monkeyp
     text = prose(500)
     path = put("logs/app.log", text)
     run()
-    monkeypatch.setattr(looking, "ROTATION_SECONDS", 10)
+    monkeypatch.setattr(polling, "ROTATION_SECONDS", 10)
     append(path, "new\n")
     put("logs/app.log.1", copy(Path(path).read_bytes()))
     result = run()
-    assert (result.texts, result.failures, result.counts["files_put_off"]) == ([], [], 2)
+    assert (result.texts, result.failures, result.counts["files_deferred"]) == ([], [], 2)
     put("logs/app.log.1", gz(Path(path).read_bytes()))
     put("logs/app.log", "")
     assert run().texts == ["new"]
@@ -130,7 +130,7 @@ def test_a_rotation_that_is_under_way_is_left_for_the_next_run(put, run, monkeyp
 def test_a_rename_in_the_middle_of_a_listing(put, run, monkeypatch):
     path = put("logs/a", "1\n")
     run()
-    listing = looking._listing
+    listing = polling._listing
 
     def racing(*arguments):
         files = listing(*arguments)
@@ -139,7 +139,7 @@ def test_a_rename_in_the_middle_of_a_listing(put, run, monkeypatch):
             files |= listing(*arguments)
         return files
 
-    monkeypatch.setattr(looking, "_listing", racing)
+    monkeypatch.setattr(polling, "_listing", racing)
     assert [run().texts, run().texts] == [[], []]
 
 

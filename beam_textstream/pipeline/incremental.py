@@ -14,15 +14,15 @@ from apache_beam.transforms.periodicsequence import PeriodicSequence
 from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
 from apache_beam.utils.timestamp import MAX_TIMESTAMP
 
-from beam_textstream.find.bookmark import Bookmark, Run
 from beam_textstream.find.sources import SourceReader
+from beam_textstream.incremental.bookmark import Bookmark, Run
+from beam_textstream.incremental.following import Follower
+from beam_textstream.incremental.polling import poll
+from beam_textstream.incremental.progress import FileProgress, combined
 from beam_textstream.options import MIB
 from beam_textstream.pipeline.claiming import Claimed
 from beam_textstream.pipeline.find import MatchFn, report_lineage
 from beam_textstream.pipeline.worker import Setup, StageFn
-from beam_textstream.plan.looking import look
-from beam_textstream.read.following import Follower
-from beam_textstream.read.progress import Progress, combined
 
 RUN, KEPT = "run", "kept"
 
@@ -51,7 +51,7 @@ class MatchNewFn(MatchFn):
             report_lineage(source)
         self._bookmark.propose(self._run)  # A template runs one graph many times.
         base, known = self._bookmark.load(self._options)
-        files, kept = look(sources, known, self._context)
+        files, kept = poll(sources, known, self._context)
         yield TaggedOutput(RUN, self._run._replace(base=base))
         for first in range(0, len(kept), _KEPT_AT_ONCE):
             yield TaggedOutput(KEPT, kept[first : first + _KEPT_AT_ONCE])
@@ -59,10 +59,10 @@ class MatchNewFn(MatchFn):
 
 
 def propose(run: Any, bookmark: Bookmark, chunks: Iterable[Any]) -> None:
-    """Runs once all is read, as it waits for each reader's `Progress`."""
+    """Runs once all is read, as it waits for each reader's `FileProgress`."""
     entries = [entry for chunk in chunks for entry in chunk]
-    kept = [entry for entry in entries if not isinstance(entry, Progress)]
-    read = combined(entry for entry in entries if isinstance(entry, Progress))
+    kept = [entry for entry in entries if not isinstance(entry, FileProgress)]
+    read = combined(entry for entry in entries if isinstance(entry, FileProgress))
     bookmark.propose(run._replace(files=kept + read))
 
 
@@ -91,7 +91,7 @@ class Follow(beam.PTransform):
             | "Schedule" >> beam.Map(_schedule, options.follow, options.follow_for)
             | "Ticks" >> PeriodicSequence()
             | "OneKey" >> beam.Map(lambda _: (0, 0)).with_output_types(tuple[int, int])
-            | "Look" >> beam.ParDo(LookFn(self._setup), self._sources)
+            | "Poll" >> beam.ParDo(PollFn(self._setup), self._sources)
             | "Spread" >> beam.Reshuffle()
         )
 
@@ -101,7 +101,7 @@ def _schedule(_impulse: Any, interval: float, duration: float | None) -> tuple[f
     return now, now + duration + interval if duration else float(MAX_TIMESTAMP), interval
 
 
-class LookFn(StageFn):
+class PollFn(StageFn):
     """Looks at each tick. The runner keeps the state, and commits it together with the output."""
 
     _KNOWN = ReadModifyWriteStateSpec("known", beam.coders.PickleCoder())
@@ -129,11 +129,11 @@ class LookFn(StageFn):
         follower = Follower(sources, self._context, known)
         follower.failures = self._failures
         room = sys.maxsize if self._options.follow_for else _MOST_BYTES_A_LOOK
-        with closing(follower.look()) as batches:
+        with closing(follower.poll()) as batches:
             for batch in batches:
                 yield Claimed([batch])
                 room -= len(batch.content.data or b"")
-                if room < 0 and batch.file.continuation is not None:
+                if room < 0 and batch.file.tag is not None:
                     break
         self._failures = follower.failures
         if (now_known := follower.reached.known()) != known:

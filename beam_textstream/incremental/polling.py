@@ -1,4 +1,4 @@
-"""Looks at what is there now, for `find.news` to say what is new.
+"""Looks at what is there now, for `incremental.changes` to say what is new.
 
 Logs are rotated while they are looked at. A file that is caught in the middle of that is left for
 the next look, which loses nothing.
@@ -14,10 +14,19 @@ from contextlib import contextmanager, suppress
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import BookmarkError, Fault, Truncated
-from beam_textstream.find import bookmark, selection
+from beam_textstream.find import selection
 from beam_textstream.find.files import File, find
-from beam_textstream.find.news import SAMPLE_BYTES, Candidates, Continuation, Known, digest, news
 from beam_textstream.find.sources import Source
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.incremental import bookmark
+from beam_textstream.incremental.changes import (
+    SAMPLE_BYTES,
+    Candidates,
+    Continuation,
+    FileCheckpoint,
+    changes,
+    digest,
+)
 from beam_textstream.options import Options
 from beam_textstream.plan.layout import open_text
 from beam_textstream.redaction import redact
@@ -31,9 +40,9 @@ ROTATION_SECONDS = 10.0
 _ADDED_TO_NAME = re.compile(r"[._-](?=[^/]*$)")
 
 
-def look(
-    sources: Sequence[Source], known: Sequence[Known], context: Context
-) -> tuple[list[File], list[Known]]:
+def poll(
+    sources: Sequence[Source], known: Sequence[FileCheckpoint], context: Context
+) -> tuple[list[File], list[FileCheckpoint]]:
     """Returns the files to read, oldest first, and what is known of all the others.
 
     A file that cannot be looked at comes with a `fault`, and the rest with a `continuation`.
@@ -42,34 +51,34 @@ def look(
     listed = _listing(sources, context)
     files = {path: file for path, file in listed.items() if file.fault is None}
     faulty = [file for file in listed.values() if file.fault is not None]
-    put_off = _in_rotation(sources, files, known, now, context)
-    put_off.update(file.stat.path for file in faulty if _is_being_uploaded(file, now, context))
-    faulty = [file for file in faulty if file.stat.path not in put_off]
+    deferred = _in_rotation(sources, files, known, now, context)
+    deferred.update(file.stat.path for file in faulty if _is_being_uploaded(file, now, context))
+    faulty = [file for file in faulty if file.stat.path not in deferred]
 
-    def holds(question: tuple[Stat, Candidates]) -> Mapping[Known, bytes] | None:
+    def holds(question: tuple[Stat, Candidates]) -> Mapping[FileCheckpoint, bytes] | None:
         file = files[question[0].path]
         try:
             return _held(file, question[1], context)
         except Fault as fault:
             is_unfinished = isinstance(fault, Truncated) and _age(file, now) < options.settle
             if is_unfinished or fault.kind in ("missing", "changed"):
-                context.counters.add("files_put_off")
+                context.counters.add("files_deferred")
             else:
                 faulty.append(file._replace(fault=fault))
             return None
 
-    due, kept = news(
+    due, kept = changes(
         known,
-        [_as_listed(file) for path, file in files.items() if path not in put_off],
-        [*put_off, *(file.stat.path for file in faulty)],
+        [_as_listed(file) for path, file in files.items() if path not in deferred],
+        [*deferred, *(file.stat.path for file in faulty)],
         lambda questions: map_ahead(
             holds, questions, options.io_threads, lambda q: context.storage.is_slow_to_read(q[0])
         ),
         now,
         options.settle,
     )
-    if put_off:
-        context.counters.add("files_put_off", len(put_off))
+    if deferred:
+        context.counters.add("files_deferred", len(deferred))
     to_read = []
     for path, continuation in sorted(due.items(), key=lambda item: item[1].known.changed):
         try:
@@ -125,10 +134,14 @@ def _continued(file: File, continuation: Continuation, options: Options) -> File
         )
     is_growing = continuation.is_growing and file.stat.member is None and file.stat.data is None
     known = known._replace(overrides=overrides)
-    return file._replace(continuation=Continuation(known, continuation.tail, is_growing))
+    return file._replace(
+        start=Mark(known.end, known.line) if known.end else None,
+        is_growing=is_growing,
+        tag=Continuation(known, continuation.tail),
+    )
 
 
-def _held(file: File, candidates: Candidates, context: Context) -> dict[Known, bytes]:
+def _held(file: File, candidates: Candidates, context: Context) -> dict[FileCheckpoint, bytes]:
     """Returns the candidates whose bytes the file holds, each with the sample before its end."""
     held = {}
     with _text(file, context) as (text, is_plain):
@@ -160,27 +173,27 @@ def _text(file: File, context: Context) -> Iterator[tuple[Cursor, bool]]:
 def _in_rotation(
     sources: Sequence[Source],
     files: Mapping[str, File],
-    known: Iterable[Known],
+    known: Iterable[FileCheckpoint],
     now: float,
     context: Context,
 ) -> set[str]:
     versions = set(map(_version, known))
-    put_off = set()
+    deferred = set()
     seconds = min(ROTATION_SECONDS, context.options.settle)
     for path, file in files.items():
         if _age(file, now) < seconds and _version(file.stat) not in versions:
             for added in _ADDED_TO_NAME.finditer(path):
                 log = files.get(path[: added.start()])
                 if log is not None and _is_copy(file, log, context):
-                    put_off |= {path, log.stat.path}
+                    deferred |= {path, log.stat.path}
     # Only where files can be appended to can they be renamed in one step.
     can_move = any(file.stat.sample is not None for file in files.values())
     if versions and can_move and versions != {_version(file.stat) for file in files.values()}:
-        put_off.update(_moved(files, _listing(sources, context), context))
-    return put_off
+        deferred.update(_moved(files, _listing(sources, context), context))
+    return deferred
 
 
-def _version(file: Known | Stat) -> tuple[str, int, str | None]:
+def _version(file: FileCheckpoint | Stat) -> tuple[str, int, str | None]:
     return file.path, file.size, file.version
 
 

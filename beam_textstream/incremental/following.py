@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.bookmark import bookmark_of
-from beam_textstream.find.news import Known
 from beam_textstream.find.sources import Source
-from beam_textstream.plan.looking import look
+from beam_textstream.incremental.bookmark import bookmark_of
+from beam_textstream.incremental.changes import FileCheckpoint
+from beam_textstream.incremental.polling import poll
+from beam_textstream.incremental.progress import FileProgress, unseen
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Batch
-from beam_textstream.read.progress import Progress, unseen
 from beam_textstream.read.reader import Reader
 
 # A file that cannot be read is tried, and told of, no more often than this.
@@ -29,18 +29,18 @@ class Reached(NamedTuple):
         current: That of the next one, up to `batch`.
     """
 
-    kept: Sequence[Known]
-    due: Sequence[Progress | None] = ()
-    done: Sequence[Progress | None] = ()
+    kept: Sequence[FileCheckpoint]
+    due: Sequence[FileProgress | None] = ()
+    done: Sequence[FileProgress | None] = ()
     count_done: int = 0
-    current: Progress | None = None
+    current: FileProgress | None = None
     batch: Batch | None = None
 
     def before(self, offset: int) -> "Reached":
         """Counts only the records of the last batch that start before an offset."""
         return self._replace(batch=self.batch and self.batch.before(offset))
 
-    def known(self) -> list[Known]:
+    def known(self) -> list[FileCheckpoint]:
         current, count = self.current, self.count_done
         if current and self.batch:
             current = current.after(self.batch)
@@ -64,7 +64,7 @@ class Follower:
         self,
         sources: Sequence[Source],
         context: Context,
-        known: list[Known] | None = None,
+        known: list[FileCheckpoint] | None = None,
         base: int = 0,
     ) -> None:
         self.base = base
@@ -83,37 +83,37 @@ class Follower:
         deadline = time.monotonic() + (options.follow_for or float("inf"))
         while True:
             began = time.monotonic()
-            yield from self.look()
+            yield from self.poll()
             if options.follow is None or began >= deadline:
                 break
             time.sleep(max(0.0, min(began + options.follow, deadline) - time.monotonic()))
         if bookmark and run:
             bookmark.propose(run._replace(base=self.base, files=self.reached.known()))
 
-    def look(self) -> Generator[Batch, None, None]:
+    def poll(self) -> Generator[Batch, None, None]:
         context, now = self._context, time.monotonic()
-        files, kept = look(self._sources, self.reached.known(), context)
+        files, kept = poll(self._sources, self.reached.known(), context)
         self.failures = {path: at for path, at in self.failures.items() if now - at < RETRY_SECONDS}
-        resting = (file.continuation for file in files if file.stat.path in self.failures)
+        resting = (file.tag for file in files if file.stat.path in self.failures)
         kept += (each.known for each in resting if each)
         files = [file for file in files if file.stat.path not in self.failures]
 
-        due = list(map(Progress.of, files))
-        done: list[Progress | None] = []
+        due = list(map(FileProgress.of, files))
+        done: list[FileProgress | None] = []
         reader = Reader(map(FileRange, files), context)
         with closing(reader.batches()) as batches:
             batch = next(batches, None)
             for number, progress in enumerate(due):
                 while batch is not None and batch.start.number == number:
                     self.reached = Reached(kept, due, done, number, progress, batch)
-                    if self._is_news(batch) and (new := unseen(batch, context.counters)):
+                    if self._should_emit(batch) and (new := unseen(batch, context.counters)):
                         yield new
                     progress, batch = progress and progress.after(batch), next(batches, None)
                 done.append(progress and progress.finished(number in reader.held_back))
                 context.counters.add("files", progress is not None)
         self.reached = Reached(kept, due, done, len(done))
 
-    def _is_news(self, batch: Batch) -> bool:
+    def _should_emit(self, batch: Batch) -> bool:
         """A follower expects files to come, go and be rotated: the next look sorts that out."""
         fault = batch.content
         if not (isinstance(fault, Fault) and batch.ends_file):

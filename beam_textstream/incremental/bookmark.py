@@ -18,7 +18,7 @@ import msgspec
 
 from beam_textstream.context import Context
 from beam_textstream.errors import BookmarkError, Fault
-from beam_textstream.find.news import Known
+from beam_textstream.incremental.changes import FileCheckpoint
 from beam_textstream.options import Options, check_type
 from beam_textstream.redaction import redact
 from beam_textstream.storage.client import Storage
@@ -41,7 +41,7 @@ class Run(NamedTuple):
     id: str
     options: Mapping[str, str]
     base: int = 0  # The number of the commit that it started from.
-    files: list[Known] | None = None  # None until it has finished reading.
+    files: list[FileCheckpoint] | None = None  # None until it has finished reading.
 
 
 class Bookmark:
@@ -116,7 +116,7 @@ class Bookmark:
         self.propose(run)
         return run
 
-    def load(self, options: Options) -> tuple[int, list[Known]]:
+    def load(self, options: Options) -> tuple[int, list[FileCheckpoint]]:
         """Returns the number of the last commit, and what had been read by then."""
         if self._storage_options is None:
             self._storage_options = options.storage_options
@@ -221,10 +221,10 @@ def first_difference(then: Mapping[str, str], now: Mapping[str, str]) -> str | N
     return next((f"{name}={then.get(name)}, not {now[name]}" for name in differing), None)
 
 
-def known_from(rows: Any) -> list[Known]:
+def known_from(rows: Any) -> list[FileCheckpoint]:
     """Takes entries back from JSON. Raises ValueError if they are not such."""
     try:
-        known = msgspec.convert(rows, list[Known])
+        known = msgspec.convert(rows, list[FileCheckpoint])
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
     if not all(
