@@ -46,6 +46,7 @@ setup(
             "lz4",
             "moto[server]",
             "mypy",
+            "pydantic",
             "pytest",
             "pytest-timeout",
             "pytest-xdist",

@@ -7,7 +7,7 @@ import wrapt
 
 from beam_textstream.errors import BookmarkError, StorageError, TextStreamError, UnreadableError
 from beam_textstream.find.sources import TextFile
-from beam_textstream.formats import Csv, JsonLines
+from beam_textstream.formats import Column, Csv, Json, JsonLines, Regex, W3c
 from beam_textstream.incremental.bookmark import Bookmark
 from beam_textstream.line_reader import LineReader
 from beam_textstream.options import ReadOptions
@@ -23,7 +23,9 @@ __all__ = [
     "BookmarkError",
     "BytesLine",
     "BytesLineRow",
+    "Column",
     "Csv",
+    "Json",
     "JsonLines",
     "Line",
     "LineReader",
@@ -33,10 +35,12 @@ __all__ = [
     "ReadFromTextStream",
     "ReadOptions",
     "ReadResult",
+    "Regex",
     "StorageError",
     "TextFile",
     "TextStreamError",
     "UnreadableError",
+    "W3c",
     "arrow_schema",
 ]
 

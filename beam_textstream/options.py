@@ -128,7 +128,9 @@ class Options:
         if isinstance(format_ := given.get("format"), str | Mapping):
             format_ = given["format"] = format_from_config(format_)
         if isinstance(format_, Format):
-            given = {"output": "rows", **format_.implied_options, **given}
+            given = {"output": "rows", **format_.among(given)}
+        if given.get("quotechar") == "":
+            given["quotechar"] = None
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -140,7 +142,7 @@ class Options:
             check_type(name, getattr(self, name), types)
         for name, least in _LEAST.items():
             check_count(name, getattr(self, name), least)
-        for name in ("quotechar", "separator", "escapechar"):
+        for name in ("quotechar", "escapechar", *["separator"] * (self.format is None)):
             check_character(name, getattr(self, name))
         for name in ("request_timeout", "follow", "follow_for"):
             if (seconds := getattr(self, name)) is not None and not seconds > 0:
@@ -170,10 +172,10 @@ class Options:
     def _check_format(self) -> None:
         if self.format is None:
             if self.output == "dicts":
-                raise ValueError("output='dicts' needs format=Csv(...) or format=JsonLines(...)")
+                raise ValueError("output='dicts' needs format=, such as Csv(...)")
             return
         if not isinstance(self.format, Format):
-            raise TypeError(f"format must be Csv(...) or JsonLines(...), not {self.format!r}")
+            raise TypeError(f"format must be one such as Csv(...), not {self.format!r}")
         if self.output == "text" or self.encoding is None or self.keep_ends:
             raise ValueError("format does not go with output='text', encoding=None or keep_ends")
         if "line_number" in self.format.places.values() and not self.line_numbers:
@@ -247,7 +249,7 @@ class Options:
             escapechar=self.escapechar,
             record_start=self.record_start,
         )
-        return lines if self.format is None else self.format.dialect(lines)
+        return lines if self.format is None else self.format.framed(lines)
 
 
 _CHOICES: dict[str, tuple[object, ...]] = {

@@ -4,6 +4,6 @@ import dataclasses
 from typing import Any
 
 
-def setting(default: Any, help: str, **traits: Any) -> Any:
-    """Returns a dataclass field. The command makes a flag of it, with this help."""
+def setting(default: Any, help: str | None = None, **traits: Any) -> Any:
+    """Returns a dataclass field. If it has help, the command makes a flag of it."""
     return dataclasses.field(default=default, hash=False, metadata={"help": help, **traits})

@@ -174,12 +174,12 @@ def test_more_pandas_arguments(put):
 @pytest.mark.parametrize(
     ("name", "argument", "value"),
     [
-        ("ReadFromCsv", "comment", "#"),
+        ("ReadFromCsv", "quoting", 2),
         ("ReadFromCsv", "sep", r"\s+"),
         ("ReadFromCsv", "header", [0, 1]),
         ("ReadFromCsv", "usecols", [0]),
         ("ReadFromCsv", "dtype", "category"),
-        ("ReadFromJson", "lines", False),
+        ("ReadFromJson", "orient", "index"),
         ("ReadFromJson", "nrows", 5),
     ],
 )

@@ -13,8 +13,8 @@ from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
 from beam_textstream.find.sources import gather
 from beam_textstream.incremental.bookmark import Bookmark
+from beam_textstream.inference import with_schema
 from beam_textstream.options import Options
-from beam_textstream.output.forms import with_schema
 
 _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
 

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from beam_textstream.find import patterns
 from beam_textstream.framing import encodings
-from beam_textstream.options import MIB, Options, check_character, check_count, check_type
+from beam_textstream.options import MIB, Options, check_count, check_type
 from beam_textstream.redaction import redact
 from beam_textstream.storage import urls
 
@@ -73,7 +73,8 @@ class TextFile:
             check_type(name, getattr(self, name), (str, _NONE))
         check_type("glob", self.glob, (bool,))
         check_type("metadata", self.metadata, (Mapping, _NONE))
-        check_character("separator", self.separator)
+        if self.separator == "":
+            raise ValueError("separator must not be empty")
         if self.metadata is not None:
             object.__setattr__(self, "metadata", dict(self.metadata))
             for name in self.metadata:
@@ -221,12 +222,32 @@ def gather(given: AnySource, options: Options, inline_limit: int | None = None) 
         raise ValueError("keep_header needs skip_header_lines above 0")
     if not sources and not options.allow_empty_match:
         raise ValueError("source is empty; name some files, or pass allow_empty_match=True")
+    if sources:
+        check_metadata(sources, options)
     for source in sources:
         if isinstance(source.path, str) and not is_path(source.path):
             raise ValueError(f"{source.path!r} is not a path; pass a file, a folder or a pattern")
         if isinstance(source.path, str) and source.glob and source.data is None:
             _check_pattern(urls.name_in(source.path), options)
     return sources
+
+
+def check_metadata(sources: Iterable[Source], options: Options) -> None:
+    """Refuses a column of `from_source` that could only ever be None."""
+    if options.format is None or options.file_metadata:
+        return
+    given = {name for source in sources for name in source.metadata}
+    for place in options.format.places.values():
+        kind, _, name = place.partition(".")
+        if (
+            kind == "metadata"
+            and name not in given
+            and not (name == "header" and options.keep_header)
+        ):
+            raise ValueError(
+                f"from_source asks for {place}, which no source has; pass file_metadata=True to "
+                "take it from the file or its folders, or give it with TextFile(metadata=)"
+            )
 
 
 def _check_pattern(name: str, options: Options) -> None:

@@ -1,6 +1,6 @@
 """Formats make records into typed rows, and rows into records. A new one joins in `FORMATS`.
 
-Nothing here does I/O, and only a format with a schema imports pyarrow.
+Nothing here does I/O, and JSON with no schema does not import pyarrow.
 """
 
 import dataclasses
@@ -8,23 +8,45 @@ from collections.abc import Mapping
 from typing import Any
 
 from beam_textstream.formats.base import Format
+from beam_textstream.formats.columns import Column
 from beam_textstream.formats.csv import Csv
-from beam_textstream.formats.json.lines import JsonLines
+from beam_textstream.formats.json.formats import Json, JsonLines
+from beam_textstream.formats.regex import Regex
+from beam_textstream.formats.regex.named import NAMED
+from beam_textstream.formats.w3c import W3c
 
 # By the names that YAML, the command and `format="csv"` use.
-FORMATS: dict[str, type[Format]] = {"csv": Csv, "jsonl": JsonLines, "json": JsonLines}
+FORMATS: dict[str, type[Format]] = {
+    "csv": Csv,
+    "jsonl": JsonLines,
+    "json": Json,
+    "regex": Regex,
+    "w3c": W3c,
+}
+NAMES = (*FORMATS, *NAMED)
 
-__all__ = ["FORMATS", "Csv", "Format", "JsonLines", "format_from_config"]
+__all__ = [
+    "FORMATS",
+    "NAMES",
+    "Column",
+    "Csv",
+    "Format",
+    "Json",
+    "JsonLines",
+    "Regex",
+    "W3c",
+    "format_from_config",
+]
 
 
 def format_from_config(config: str | Mapping[str, Any]) -> Format:
     """Builds a format from its name, or from a mapping of `type` and the format's arguments."""
     arguments: dict[str, Any] = dict(config) if isinstance(config, Mapping) else {"type": config}
-    name = arguments.pop("type", None)
-    kind = FORMATS.get(str(name).lower())
-    if kind is None:
-        raise ValueError(f"the type of a format must be one of {', '.join(FORMATS)}, not {name!r}")
+    name = str(arguments.pop("type", None)).lower()
+    if name not in NAMES:
+        raise ValueError(f"the type of a format must be one of {', '.join(NAMES)}, not {name!r}")
+    kind = FORMATS.get(name, Regex)
     known = [each.name for each in dataclasses.fields(kind)]
     if unknown := [each for each in arguments if each not in known]:
         raise ValueError(f"{name} has no setting {unknown[0]!r}; it has {', '.join(known)}")
-    return kind(**arguments)
+    return Regex.named(name, **arguments) if name in NAMED else kind(**arguments)

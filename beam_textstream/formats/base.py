@@ -3,10 +3,14 @@
 import abc
 import dataclasses
 import functools
+import json
 import re
+import zoneinfo
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from beam_textstream.formats.columns import EPOCH_DIGITS, Column, check_time_format
 from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
@@ -20,8 +24,15 @@ if TYPE_CHECKING:
     from beam_textstream.options import Options
 
 Reasons = dict[int, str]  # Why the records or values at some indexes are bad.
-
-_PLACES = {"path": "str", "key": "str", "line_number": "int?", "offset": "int?"}
+INFERRED = (
+    "the schema was inferred from a sample, so pass one as schema= (`beam-textstream schema` "
+    "prints one that fits every record)"
+)
+_PLACES = {
+    **dict.fromkeys(("path", "key", "text"), "str"),
+    **dict.fromkeys(("line_number", "offset"), "int?"),
+    "extra": "json",
+}
 
 
 class Sample(NamedTuple):
@@ -32,6 +43,7 @@ class Sample(NamedTuple):
     dialect: Dialect
     is_whole: bool  # The file ends here, and is not growing.
     is_last: bool  # No bigger sample is to be had.
+    skipped: bytes = b""  # The last line that `skip_header_lines` took.
 
 
 class Header(NamedTuple):
@@ -41,6 +53,18 @@ class Header(NamedTuple):
     body: Mark  # The first record to read.
     columns: Any = None  # Whatever `parse` needs of it. It is hashable, and is pickled.
     passed_over: int = 0  # The records above the header.
+
+
+class Spelling(NamedTuple):
+    """How values that are not text are written as text."""
+
+    decimal: str = "."
+    thousands: str | None = None
+    date_format: str | None = None
+    timestamp_format: str | None = None
+    time_format: str | None = None
+    timezone: str | None = None
+    has_null_values: bool = False  # Whether the format has options that a message may advise.
 
 
 class Parsed(Protocol):
@@ -56,18 +80,34 @@ class Parsed(Protocol):
         """Drops the bad rows, from `indexes` too, and returns "dicts", "rows" or "arrow"."""
 
 
+class Inference(Protocol):
+    """Works out a schema from records as `parse` gives them with none, in bounded memory."""
+
+    def add(self, records: Iterable[dict[str, Any]]) -> None: ...
+
+    def add_header(self, columns: Any) -> None:
+        """Takes the `Header.columns` of a file that has no records."""
+
+    def fields(self) -> "list[pa.Field]":
+        """Returns columns that hold every record. One is optional only if it needs to be."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Format(abc.ABC):
     """A way to write rows as text. Once it is built, `schema` is a `Schema` or None."""
 
-    schema: Any = setting(None, "the columns, such as id:int,day:date?")
+    schema: Any = setting(None, "the columns, such as id:int,day:date?, or as JSON")
     _: dataclasses.KW_ONLY
+    columns: Mapping[str, Any] | None = setting(
+        None, 'where columns come from, such as {"id": "Order No"}', type=json.loads
+    )
     from_source: Mapping[str, str] | None = setting(
-        None, 'columns to fill from where a record lies, such as {"line": "line_number"}'
+        None, 'columns of where a record lies, such as {"line": "line_number"}', type=json.loads
     )
     extra: Literal["fail", "ignore"] | None = setting(
-        None, "what a column outside the schema does; by default it fails if that was inferred"
+        None, "what a column outside the schema does", choices=("fail", "ignore")
     )
+    timezone: str | None = setting(None, "the zone of timestamps that state none; default UTC")
 
     @abc.abstractmethod
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
@@ -78,13 +118,11 @@ class Format(abc.ABC):
         """
 
     @abc.abstractmethod
-    def infer(self, records: Sequence[dict[str, Any]]) -> "list[pa.Field]":
-        """Returns columns that hold some records, as `parse` gives them with no schema."""
+    def inference(self) -> Inference: ...
 
-    @property
-    def implied_options(self) -> dict[str, Any]:
-        """The reader's options that this format sets, where the user does not."""
-        return {}
+    def among(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Returns the user's options for the reader, with those that this format implies."""
+        return options
 
     def check(self, options: "Options") -> None:
         """Raises ValueError for a reader's option that makes no sense with this format."""
@@ -93,7 +131,7 @@ class Format(abc.ABC):
                 f"separator, quotechar and escapechar are for Csv, not {type(self).__name__}"
             )
 
-    def dialect(self, lines: Dialect) -> Dialect:
+    def framed(self, lines: Dialect) -> Dialect:
         """Returns how records end. A format whose records are not lines sets `framing`."""
         return lines
 
@@ -105,9 +143,15 @@ class Format(abc.ABC):
         """
         return Header(sample.dialect, sample.start)
 
+    @property
+    def cutting_settings(self) -> dict[str, Any]:
+        """Those that decide which records a file has. A bookmark is tied to them."""
+        return {}
+
     def __post_init__(self) -> None:
-        if not isinstance(self.from_source, Mapping | None):
-            raise TypeError("from_source must be a mapping, such as {'file': 'path'}")
+        for name in ("columns", "from_source"):
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise TypeError(f"{name} must be a mapping whose keys are the names of columns")
         for name, place in self.places.items():
             is_known = place in _PLACES or re.fullmatch(r"metadata\..+", str(place))
             if not (isinstance(name, str) and is_known):
@@ -117,8 +161,15 @@ class Format(abc.ABC):
                 )
         if self.extra not in (None, "fail", "ignore"):
             raise ValueError(f"extra must be 'fail' or 'ignore', not {self.extra!r}")
+        if self.extra and self.keeps_extra:
+            raise ValueError("from_source keeps what is extra, so leave out extra=")
+        if self.timezone is not None:
+            object.__setattr__(self, "timezone", _zone_name(self.timezone))
         if self.schema is not None:
             object.__setattr__(self, "schema", self._with_places(self.schema))
+        if self.columns:
+            columns = {name: self._checked(name, each) for name, each in self.columns.items()}
+            object.__setattr__(self, "columns", columns)
 
     @property
     def places(self) -> dict[str, str]:
@@ -128,22 +179,55 @@ class Format(abc.ABC):
     @functools.cached_property
     def fields(self) -> "list[pa.Field]":
         """The schema's columns that are read from the record itself."""
-        places = self.places
-        return [each for each in self.arrow_schema if each.name not in places]
+        return [each for each in self.schema.fields if each.name not in self.places]
+
+    def names_of(self, column: str) -> tuple[str, ...]:
+        """The names that a column may have in a file, the best first."""
+        if self.columns and column in self.columns and self.columns[column].names:
+            return tuple(self.columns[column].names)
+        alias = self.schema and self.schema.declared and self.schema.aliases.get(column)
+        return (alias, column) if alias else (column,)
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(timezone=self.timezone)
+
+    def spelling_of(self, column: str, in_record: bool = True) -> Spelling:
+        spelling = self.spelling if in_record else Spelling(timezone=self.timezone)
+        if self.columns and column in self.columns and (own := self.columns[column].format):
+            return spelling._replace(date_format=own, timestamp_format=own, time_format=own)
+        return spelling
 
     @property
     def arrow_schema(self) -> "pa.Schema":
-        """The schema of `output="arrow"`, which is also what `WriteToParquet` asks for."""
-        if self.schema is None:
-            raise ValueError("this format has no schema")
-        return self.schema.arrow
+        """The schema of `output="arrow"`."""
+        return self._known_schema().arrow
+
+    @property
+    def bigquery_schema(self) -> dict[str, Any]:
+        """The schema for `WriteToBigQuery`."""
+        from beam_textstream.formats.bigquery import schema_of
+
+        return schema_of(self._known_schema().fields)
+
+    @property
+    def is_inferred(self) -> bool:
+        return self.schema is not None and self.schema.is_inferred
+
+    @property
+    def keeps_extra(self) -> bool:
+        return "extra" in self.places.values()
 
     @property
     def fails_on_extra(self) -> bool:
         """Whether a column or key outside the schema is a failure."""
-        if self.schema is None or "extra" in self.places.values():
+        if self.schema is None or self.keeps_extra:
             return False
-        return self.extra == "fail" or (self.extra is None and self.schema.is_inferred)
+        return self.extra == "fail" or (self.extra is None and self.is_inferred)
+
+    def about_extra(self, what: str) -> str:
+        cure = "pass extra='ignore' to leave it out, or from_source={'rest': 'extra'} to keep it"
+        return f"{what} is not in the schema; {cure}" + f"; {INFERRED}" * self.is_inferred
 
     def describe(self) -> dict[str, Any]:
         """Returns JSON-safe values that are equal if two formats read alike. They are stored."""
@@ -152,6 +236,8 @@ class Format(abc.ABC):
             for each in dataclasses.fields(self)
             if (value := getattr(self, each.name)) != each.default
         }
+        if self.columns:
+            settings["columns"] = {n: [list(c.names), c.format] for n, c in self.columns.items()}
         schema = self.schema and self.schema.describe()
         return {
             **settings,
@@ -160,21 +246,51 @@ class Format(abc.ABC):
             "from_source": self.places,
         }
 
+    def _known_schema(self) -> "Schema":
+        if self.schema is None:
+            raise AttributeError("this format has no schema; give one, or let rows infer it")
+        schema: Schema = self.schema
+        return schema
+
     def _with_places(self, given: Any) -> "Schema":
-        from beam_textstream.formats.schema import Schema, children
+        from beam_textstream.formats.schema import Schema
 
         schema = Schema.of(given)
         for name, place in self.places.items():
-            (natural,) = Schema.of({name: _PLACES.get(place, "str?")}).arrow
-            if name in schema.arrow.names:
-                if children(schema.arrow.field(name).type):
+            if name in schema.by_name:
+                if schema.by_name[name].type.num_fields:
                     raise TypeError(f"from_source cannot fill the nested column {name!r}")
             elif schema.declared is None:
-                schema = dataclasses.replace(schema, arrow=schema.arrow.append(natural))
+                natural = Schema.of({name: _PLACES.get(place, "str?")})
+                schema = dataclasses.replace(schema, fields=schema.fields + natural.fields)
             else:
                 raise ValueError(
                     f"from_source fills {name!r}; add it to {schema.declared.__name__}"
                 )
-        if len(schema.arrow) == len(self.places):
+        if len(schema.fields) == len(self.places):
             raise ValueError("the schema needs a column that is not filled by from_source")
         return schema
+
+    def _checked(self, name: str, given: Any) -> Column:
+        from beam_textstream.formats.types import class_of
+
+        if self.schema is None or name not in self.schema.by_name:
+            raise ValueError(f"columns says where {name!r} comes from; add it to the schema")
+        column, kind = Column.of(given), self.schema.by_name[name].type
+        while kind.num_fields == 1:  # A list of times.
+            kind = kind.field(0).type
+        if column.format is not None:
+            if class_of(kind) not in (date, datetime, time):
+                raise ValueError(f"column {name!r} has a format, so it must be a date or a time")
+            if class_of(kind) is time or column.format not in EPOCH_DIGITS:
+                check_time_format(
+                    f"the format of {name!r}", column.format, class_of(kind) is not time
+                )
+        return column
+
+
+def _zone_name(given: Any) -> str:
+    try:
+        return zoneinfo.ZoneInfo(str(given)).key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"timezone must be a name such as 'Europe/Oslo', not {given!r}") from None

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from beam_textstream.formats import objects
-from beam_textstream.formats.base import Format, Reasons
-from beam_textstream.formats.values import from_text, indexes_of
+from beam_textstream.formats import arrays, classes, objects
+from beam_textstream.formats.base import INFERRED, Format, Reasons
+from beam_textstream.formats.rules import indexes_of
+from beam_textstream.formats.types import JSON
+from beam_textstream.formats.values import from_text
 from beam_textstream.framing.alphabets import Indexes
 
 
@@ -22,43 +24,73 @@ class Table:
     reasons: Reasons
     fields: list[pa.Field] = dataclasses.field(default_factory=list)
     columns: list[pa.Array] = dataclasses.field(default_factory=list)
+    extras: Sequence[str] | str = "{}"
 
     def add(self, field: pa.Field, column: pa.Array, reasons: Reasons) -> None:
         """Adds a column, with reasons by row. A row keeps the first reason that it is given."""
         self.fields.append(field)
         self.columns.append(column)
+        note = f"; {INFERRED}" if reasons and self.format.is_inferred else ""
         for row, reason in reasons.items():
-            self.reasons.setdefault(int(self.indexes[row]), f"column {field.name!r}: {reason}")
+            self.reasons.setdefault(
+                int(self.indexes[row]), f"column {field.name!r}: {reason}{note}"
+            )
 
     def fill(self, name: str, values: Indexes | Sequence[str] | str | None) -> None:
+        place, schema = self.format.places[name], self.format.schema
+        values = self.extras if place == "extra" else values
         if isinstance(values, str | None):
             column = pa.repeat(pa.scalar(values, pa.string()), len(self.indexes))
         else:
             column = pa.array(values, None if isinstance(values, np.ndarray) else pa.string())
-        schema = self.format.schema
-        field = schema.arrow.field(name) if schema else pa.field(name, column.type)
-        reasons = {}
+        natural = pa.field(name, JSON if place == "extra" else column.type)
+        field, reasons = schema.by_name[name] if schema else natural, {}
         if column.null_count and not field.nullable:
-            reason = f"the file has no {self.format.places[name]}; make the column optional"
+            reason = f"the file has no {place}; make the column optional"
             reasons = dict.fromkeys(indexes_of(column.is_null()), reason)
-        if column.type != field.type:
-            column, misfits = from_text(column.cast(pa.string()), field.type, None)
+        if field.type not in (column.type, natural.type):
+            spelling = self.format.spelling_of(name, in_record=False)
+            column, misfits = from_text(column.cast(pa.string()), field.type, spelling)
             reasons.update(misfits)
         self.add(field, column, reasons)
 
     def finish(self, output: str) -> Iterable[Any]:
         schema, fields, columns = self.format.schema, self.fields, self.columns
         if self.reasons:
-            is_good = ~np.isin(self.indexes, list(self.reasons))
-            self.indexes, mask = self.indexes[is_good], pa.array(is_good)
-            columns = [each.filter(mask) for each in columns]
+            is_good = self._drop_bad_rows()
+            columns = [each.filter(is_good) for each in columns]
         if not len(self.indexes):
             return ()
-        if schema is not None:
-            by_name = {field.name: column for field, column in zip(fields, columns, strict=True)}
-            fields = list(schema.arrow)
-            columns = [by_name[field.name] for field in fields]
+        if schema is None:
+            return objects.records(columns, fields, None, as_keys=False)
+        by_name = {field.name: column for field, column in zip(fields, columns, strict=True)}
+        columns = [by_name[field.name] for field in schema.fields]
+        if not classes.only_holds_values(schema.row_type):
+            return self._built(columns, output)
         if output == "arrow":
-            columns = [each.cast(field.type) for each, field in zip(columns, fields, strict=True)]
+            columns = list(map(pa.Array.cast, columns, schema.arrow.types))
             return [pa.RecordBatch.from_arrays(columns, schema=schema.arrow)]
-        return objects.records(columns, fields, None if output == "dicts" else schema.row_type)
+        row_type = schema.row_type if output == "rows" else None
+        return objects.records(columns, schema.fields, row_type, as_keys=output == "rows")
+
+    def _drop_bad_rows(self) -> Any:
+        is_good = ~np.isin(self.indexes, list(self.reasons))
+        self.indexes = self.indexes[is_good]
+        return is_good
+
+    def _built(self, columns: list[pa.Array], output: str) -> list[Any]:
+        """The user's class may refuse a row or change it, so every output is made through it."""
+        schema, rows = self.format.schema, []
+        build: Any = classes.builder(schema.declared)
+        dicts = objects.records(columns, schema.fields, None, as_keys=output == "rows")
+        for index, values in zip(self.indexes.tolist(), dicts, strict=True):
+            try:
+                rows.append(build(values))
+            except (ValueError, AssertionError) as error:
+                reason = classes.explain(error)
+                self.reasons[index] = f"{reason}; mend it, or change {schema.declared.__name__}"
+        self._drop_bad_rows()
+        if output == "arrow" and rows:
+            columns = arrays.columns_of(rows, schema.fields)
+            return [pa.RecordBatch.from_arrays(columns, schema=schema.arrow)]
+        return list(map(arrays.plain, rows)) if output == "dicts" else rows

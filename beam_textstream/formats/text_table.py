@@ -1,108 +1,148 @@
-"""Types columns of text, and infers their types."""
+"""Finds a schema's columns among a file's, and types their text."""
 
-import re
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import Any
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_textstream.formats.base import Reasons
-from beam_textstream.formats.names import columns_named
-from beam_textstream.formats.schema import WORDS, class_of
+from beam_textstream.formats.columns import columns_named
+from beam_textstream.formats.json import text as json_text
+from beam_textstream.formats.rules import NO_TEXT, has_only, indexes_of, shown
 from beam_textstream.formats.table import Table
 from beam_textstream.formats.text import TextFormat
-from beam_textstream.formats.values import from_text, has_only, held_as, indexes_of, shown
+from beam_textstream.formats.types import class_of, held_as
+from beam_textstream.formats.values import from_text
 from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.arrow import strings
 
-_LEADING_ZERO_OR_PLUS = re.compile(r"-?0\d|\+")
-_LONG_INTEGER = re.compile(r"-?\d{16,}$")
+_NO_VALUE = "stands for no value, and one is required; make the column optional"
 
 
-def wanted(names: tuple[str, ...], format_: TextFormat) -> list[int]:
-    """Returns the places of those of a file's columns that `typed` looks at."""
-    return [place for _, place in _sources(names, format_) if place is not None]
+class Projection(NamedTuple):
+    """Which of a file's columns are read, and as what."""
+
+    names: tuple[str, ...]
+    fields: list[tuple[pa.Field, int | None]]  # Each with its place in the file, if it has one.
+    extra: list[int]  # The places that are outside the schema.
+    # The places to read, and whether `null_values` make text there None. Other types see to it.
+    wanted: dict[int, bool]
+    objection: str | None  # Why such a file cannot be read.
+
+
+@functools.lru_cache(maxsize=64)
+def projection(names: tuple[str, ...], format_: TextFormat) -> Projection:
+    if format_.schema is None:
+        fields = [pa.field(name, pa.string()) for name in names if name not in format_.places]
+    else:
+        fields = format_.fields
+    found = columns_named(tuple(format_.names_of(each.name) for each in fields), names)
+    pairs = [(field, next(iter(each), None)) for field, each in zip(fields, found, strict=True)]
+    # With no schema an empty value stays a string, unless the user has chosen null values.
+    has_nulls = format_.schema is not None or format_.null_values != TextFormat.null_values
+    wanted = {
+        place: has_nulls and field.nullable and _is_text(field)
+        for field, place in pairs
+        if place is not None
+    }
+    extra = [p for p, name in enumerate(names) if p not in wanted and name not in format_.places]
+    if format_.keeps_extra:
+        wanted |= dict.fromkeys(extra, False)
+
+    objection = None
+    for field, places in zip(fields, found, strict=True):
+        if len(places) > 1:
+            first, second = (place + 1 for place in places[:2])
+            objection = f"columns {first} and {second} are both named {field.name!r}; rename one"
+        elif not (places or field.nullable):
+            objection = (
+                f"there is no column {field.name!r} among {listed(names)}; say where it comes "
+                "from with columns=, or make it optional"
+            )
+    if extra and format_.fails_on_extra:
+        objection = format_.about_extra(f"the column {listed(names[p] for p in extra)}")
+    return Projection(names, pairs, extra, wanted, objection)
+
+
+def listed(names: Iterable[str]) -> str:
+    text = ", ".join(map(repr, names))
+    return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+def distinct(cells: Sequence[str]) -> tuple[str, ...]:
+    """Names the columns that have no name, or that of an earlier one."""
+    taken, repeats, names = set(cells), dict[str, int](), []
+    for number, cell in enumerate(cells, 1):
+        name = base = cell or f"column_{number}"
+        while name in repeats or (name != cell and name in taken):
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base}_{repeats[base]}"
+        repeats.setdefault(name, 1)
+        names.append(name)
+    return tuple(names)
+
+
+def with_nulls(texts: pa.Array, null_values: tuple[str, ...]) -> pa.Array:
+    if not null_values:
+        return texts
+    choices = strings(null_values)
+    is_null = pc.equal(texts, choices[0]) if len(choices) == 1 else pc.is_in(texts, choices)
+    return pc.if_else(is_null, NO_TEXT, texts) if is_null.true_count else texts
 
 
 def typed(
-    names: tuple[str, ...],
-    texts: Sequence[pa.Array | None],
+    plan: Projection,
+    texts: Mapping[int, pa.Array],
     indexes: Indexes,
     reasons: Reasons,
     format_: TextFormat,
 ) -> Table:
-    """Makes a table of a file's columns. Those that are not `wanted` may be None."""
+    """Makes a table of the wanted columns, in which None is no value."""
     table = Table(format_, indexes, reasons)
-    for field, place in _sources(names, format_):
+    for field, place in plan.fields:
         if place is None:
             table.add(field, pa.nulls(len(indexes), held_as(field.type)), {})
         else:
             table.add(field, *_column(texts[place], field, format_))
+    if plan.extra and format_.keeps_extra:
+        names = [plan.names[place] for place in plan.extra]
+        rows = zip(*(texts[place].to_pylist() for place in plan.extra), strict=True)
+        table.extras = [json_text.dumps(dict(zip(names, row, strict=True))) for row in rows]
     return table
 
 
-def _sources(names: tuple[str, ...], format_: TextFormat) -> list[tuple[pa.Field, int | None]]:
-    fields = format_.fields if format_.schema else _text_fields(names, format_)
-    found = columns_named(tuple(each.name for each in fields), names)
-    return [(field, next(iter(places), None)) for field, places in zip(fields, found, strict=True)]
+def of_rows(
+    plan: Projection,
+    rows: Iterable[Sequence[str | None]],
+    indexes: Indexes,
+    reasons: Reasons,
+    format_: TextFormat,
+    places: Sequence[int] | None = None,
+) -> Table:
+    """Like `typed`, for rows of one length. `places` says where each name's value is in them."""
+    flat, texts = list(chain.from_iterable(rows)), {}
+    width = len(flat) // len(indexes) if len(indexes) else 1
+    for place, has_nulls in plan.wanted.items():
+        column = pa.array(flat[places[place] if places else place :: width], pa.string())
+        texts[place] = with_nulls(column, tuple(format_.null_values)) if has_nulls else column
+    return typed(plan, texts, indexes, reasons, format_)
 
 
-def _text_fields(names: tuple[str, ...], format_: TextFormat) -> list[pa.Field]:
-    """With no schema an empty value stays a string, unless the user has chosen null values."""
-    has_nulls, places = format_.null_values != TextFormat.null_values, format_.places
-    return [pa.field(name, pa.string(), has_nulls) for name in names if name not in places]
+def _is_text(field: pa.Field) -> bool:
+    return class_of(field.type) in (str, bytes)
 
 
 def _column(texts: pa.Array, field: pa.Field, format_: TextFormat) -> tuple[pa.Array, Reasons]:
-    is_text = class_of(field.type) in (str, bytes)
-    if is_text and not field.nullable:
-        return texts.cast(field.type), {}
-    bare = texts if is_text or has_only(texts, "!", "~") else pc.utf8_trim_whitespace(texts)
-    is_null, reasons = _is_among(bare, tuple(format_.null_values)), {}
-    if is_null.true_count:
-        if not field.nullable:
-            nulls = zip(indexes_of(is_null), texts.filter(is_null).to_pylist(), strict=True)
-            cure = "stands for no value, and one is required; make the column optional"
-            reasons = {row: f"{shown(text)} {cure}" for row, text in nulls}
-        bare = pc.if_else(is_null, pa.scalar(None, pa.string()), bare)
-    values, misfits = from_text(bare, field.type, format_.spelling)
+    bare, reasons = texts, {}
+    if not _is_text(field):
+        trimmed = texts if has_only(texts, "!", "~") else pc.utf8_trim_whitespace(texts)
+        bare = with_nulls(trimmed, tuple(format_.null_values))
+    if bare.null_count and not field.nullable:
+        is_null = bare.is_null()
+        nulls = zip(indexes_of(is_null), texts.filter(is_null).to_pylist(), strict=True)
+        reasons = {row: f"{shown(text or '')} {_NO_VALUE}" for row, text in nulls}
+    values, misfits = from_text(bare, field.type, format_.spelling_of(field.name))
     return values, reasons | misfits
-
-
-def _is_among(texts: pa.Array, values: tuple[str, ...]) -> pa.Array:
-    choices = strings(values)
-    return pc.equal(texts, choices[0]) if len(values) == 1 else pc.is_in(texts, choices)
-
-
-def infer(records: Iterable[dict[str, Any]], format_: TextFormat) -> list[pa.Field]:
-    columns: dict[str, set[str | None]] = {}
-    for names, rows in groupby(records, tuple):
-        # A column is that of an earlier file if it would be found under that name.
-        known = tuple(columns)
-        earlier = {
-            found[0]: name
-            for name, found in zip(known, columns_named(known, names), strict=True)
-            if found
-        }
-        for index, texts in enumerate(zip(*map(dict.values, rows), strict=True)):
-            columns.setdefault(earlier.get(index, names[index]), set()).update(texts)
-    return [pa.field(name, _type_of(texts, format_)) for name, texts in columns.items()]
-
-
-def _type_of(sampled: set[str | None], format_: TextFormat) -> pa.DataType:
-    texts = sorted({each.strip() for each in sampled if each} - {*format_.null_values})
-    words = ["date", "local_timestamp", "timestamp"]
-    if {each.lower() for each in texts} <= {"true", "false"}:
-        words = ["bool"]
-    elif not any(map(_LEADING_ZERO_OR_PLUS.match, texts)):  # A postcode, or a phone number.
-        words.insert(0, "decimal" if any(map(_LONG_INTEGER.match, texts)) else "float")
-        if not any(format_.decimal in each for each in texts):
-            words.insert(0, "int")
-
-    def fits(kind: pa.DataType, some: list[str]) -> bool:
-        return not from_text(pa.array(some, pa.string()), kind, format_.spelling)[1]
-
-    kinds = (WORDS[word] for word in words if texts)
-    return next((k for k in kinds if fits(k, texts[:1]) and fits(k, texts)), pa.string())

@@ -28,10 +28,8 @@ class ContextualFramer(Framer):
         """Returns the state after a chunk, and how many lines end in it."""
 
     @abc.abstractmethod
-    def cutter(
-        self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int, body: int
-    ) -> RecordCutter:
-        """Returns a cutter that gives each block its context. `body` is where reading began."""
+    def cutter(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> RecordCutter:
+        """Returns a cutter that gives each block its context."""
 
     def can_resume(self, context: bytes) -> bool:
         return bool(context)

@@ -216,7 +216,9 @@ def within_limit(block: Block, limit: int) -> Iterator[Block | Fault]:
 
 def too_long(dialect: Dialect, limit: int, first: Mark, data: bytes) -> Fault:
     what, check = "line", "for a quote that is not closed" if dialect.quotechar else "the delimiter"
-    if dialect.record_start is not None:
+    if not dialect.framer.has_delimiters:
+        what, check = "record", "that records= names the array of records"
+    elif dialect.record_start is not None:
         pattern = dialect.record_start.pattern
         spelled = pattern if isinstance(pattern, str) else pattern.decode(errors="backslashreplace")
         what, check = "record", f"that record_start='{spelled}' matches each record's first line"

@@ -34,6 +34,8 @@ class Dialect(NamedTuple):
     escapechar: str | bytes | None = None
     record_start: re.Pattern[Any] | None = None
     framing: Framing | None = None
+    comment: str | None = None  # A record that begins with it has no quotes or escapes.
+    is_padded: bool = False  # Whether a quote may open a field after spaces.
 
     @property
     def framer(self) -> Framer:
@@ -46,7 +48,8 @@ class Dialect(NamedTuple):
 
     @property
     def takes_any_newline(self) -> bool:
-        return self.universal_newlines or self.quotechar is not None
+        has_comments = self.comment is not None and self.escapechar is not None
+        return self.universal_newlines or self.quotechar is not None or has_comments
 
     @property
     def csv_marks(self) -> dict[str, Any]:
@@ -90,7 +93,11 @@ def _framer_for(dialect: Dialect) -> Framer:
         return dialect.framing.framer(dialect._replace(framing=None))
     separator = None if dialect.quotechar is None else dialect.separator
     marks = (dialect.delimiter or "\r\n", dialect.quotechar, separator, dialect.escapechar)
-    alphabet = alphabet_for(dialect.encoding, b"".join(dialect.encode(m) for m in marks if m))
+    spelled = b"".join(dialect.encode(mark) for mark in (*marks, dialect.comment) if mark)
+    alphabet = alphabet_for(dialect.encoding, spelled)
+
+    def units_of(mark: str | None) -> list[int]:
+        return list(alphabet.units(dialect.encode(mark)).tolist()) if mark else []
 
     def unit(name: str, mark: str | bytes) -> int:
         units = alphabet.units(dialect.encode(mark))
@@ -110,8 +117,10 @@ def _framer_for(dialect: Dialect) -> Framer:
         return _delimiter_framer(alphabet, delimiter, escape)(alphabet, delimiter, escape=escape)
 
     quote = None if dialect.quotechar is None else unit("quotechar", dialect.quotechar)
-    between = None if separator is None else unit("separator", separator)
-    specials = [u for u in (line_feed, carriage_return, quote, between, escape) if u is not None]
+    between = units_of(separator)
+    specials = [
+        u for u in (line_feed, carriage_return, quote, *{*between}, escape) if u is not None
+    ]
     if len(set(specials)) < len(specials):
         raise ValueError("quotechar, separator and escapechar must differ, and not be CR or LF")
     if dialect.takes_any_newline:
@@ -123,7 +132,9 @@ def _framer_for(dialect: Dialect) -> Framer:
             separator=between,
             quote=quote,
             escape=escape,
-            byte_order_mark=alphabet.units(dialect.encode("\ufeff")).tolist() if is_unicode else [],
+            byte_order_mark=units_of("\ufeff" * is_unicode),
+            comment=units_of(dialect.comment),
+            padding=unit("a space", " ") if dialect.is_padded and separator != " " else None,
         )
     delimiter = [unit("newline", dialect.newline)]
     return _delimiter_framer(alphabet, delimiter, escape)(

@@ -2,9 +2,11 @@
 
 That is inside a quoted field and after an escape. A quote opens a field only at the field's
 start: anywhere else it is data. Unlike `csv`, it may follow a byte-order mark, which is what
-joining files leaves there.
+joining files leaves there. In a comment, quotes and escapes are data too.
 """
 
+import sys
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +41,12 @@ class NewlineFramer(Framer):
         *,
         line_feed: int,
         carriage_return: int,
-        separator: int | None,
+        separator: list[int],
         quote: int | None,
         escape: int | None,
         byte_order_mark: list[int],
+        comment: list[int],
+        padding: int | None,
     ) -> None:
         super().__init__(alphabet)
         self._line_feed = line_feed
@@ -51,20 +55,28 @@ class NewlineFramer(Framer):
         self._quote = quote
         self._escape = escape
         self._mark = byte_order_mark
-        self._mark_prefixes = [byte_order_mark[: n + 1] for n in range(len(byte_order_mark))]
-        self._ordinary = min({*range(6)} - {line_feed, carriage_return, separator, quote, escape})
+        self._comment = comment
+        self._padding = padding
+        taken = {line_feed, carriage_return, quote, escape, *separator, *comment}
+        self._ordinary = next(unit for unit in count() if unit not in taken)
         self.longest_end = 3 * alphabet.width
+        # Only where it matters is the start of a field told from that of a record.
+        self._field_start = separator if comment or len(separator) > 1 else []
 
-        states: list[list[int]] = [[]]
+        states: list[list[int]] = [[], *_prefixes(comment)]
         if escape is not None:
             states.append([escape])
         if quote is not None:
-            states += [[quote, *state] for state in states] + [[self._ordinary], [quote, quote]]
-            states += self._mark_prefixes
+            states += [[quote], [self._ordinary], [quote, quote], self._field_start]
+            states += [[quote, escape]] if escape is not None else []
+            states += [[*self._field_start, *each] for each in _prefixes(byte_order_mark)]
+            states += [[self._ordinary, *each] for each in _prefixes(separator[:-1])]
+        elif comment:
+            states.append([self._ordinary])
         states += [[*state, carriage_return] for state in states]
         listable = not isinstance(alphabet, DoubleByteAlphabet)
-        self.states = tuple(map(alphabet.spell, states)) if listable else None
-        self.is_local = listable and quote is None
+        self.states = tuple(dict.fromkeys(map(alphabet.spell, states))) if listable else None
+        self.is_local = listable and quote is None and not comment
 
     def is_inside_quotes(self, state: bytes) -> bool:
         return len(self._quoting(self.alphabet.units(state)).toggles) % 2 == 1
@@ -90,30 +102,52 @@ class NewlineFramer(Framer):
         if len(quoting.escaped):
             is_pair &= ~np.isin(before, quoting.escaped)
 
-        state = self._state_after(units, quoting) + [self._carriage_return] * int(undecided)
+        begun = units[last_units[-1] + 1 if len(last_units) else 0 :][: len(self._comment)].tolist()
+        may_be_comment = self._comment and begun == self._comment[: len(begun)]
+        state = begun if may_be_comment else self._state_after(units, quoting)
+        state += [self._carriage_return] * int(undecided)
         return Scan(last_units - is_pair, last_units + 1, breaks, state)
 
     def _state_after(self, units: Units, quoting: _Quoting) -> list[int]:
         last_escaped = quoting.escaped[-4:].tolist()
         state = [self._escape] if self._escape is not None and len(units) in last_escaped else []
         if self._quote is None or not len(units):
-            return state
+            return state or [self._ordinary] * bool(self._comment)
         if len(quoting.toggles) % 2:
             return [self._quote, *state]
         if quoting.just_closed:
             return [self._quote, self._quote]
-        tail = units[-len(self._mark) - 1 :].tolist()
-        lead = next((each for each in self._mark_prefixes if tail[-len(each) :] == each), [])
-        end = len(units) - len(lead) - 1
-        starts_field = self._ends_field(units, np.array([end]))[0] and end not in last_escaped
-        return state or ([*lead] if starts_field else [self._ordinary])
+        if state:
+            return state
+        lead = _longest_suffix(units, self._mark)
+        end = self._before_padding(units, np.array([len(units) - len(lead) - 1]))
+        if self._ends_field(units, end, quoting.escaped)[0]:
+            return [*self._field_start, *lead]
+        begun = _longest_suffix(units, self._separator[:-1])
+        return [self._ordinary, *([] if len(units) - len(begun) in quoting.escaped else begun)]
 
-    def _ends_field(self, units: Units, places: Indexes) -> NDArray[np.bool_]:
-        """Whether each place holds a separator or a line end, or is before the first unit."""
-        found = units[places]
+    def _ends_field(
+        self, units: Units, places: Indexes, escaped: Indexes = _NOWHERE
+    ) -> NDArray[np.bool_]:
+        """Whether a separator or a line end ends at each place, or it is before the first unit."""
+        found, starts = units[places], places - len(self._separator) + 1
         is_end: NDArray[np.bool_] = (found == self._line_feed) | (found == self._carriage_return)
-        is_end |= (found == self._separator) | (places < 0)
+        is_separator = (starts >= 0) & bool(self._separator)
+        for distance, unit in enumerate(self._separator):
+            is_separator &= units[np.clip(starts + distance, 0, len(units) - 1)] == unit
+        if len(escaped):
+            is_end &= ~np.isin(places, escaped)
+            is_separator &= ~np.isin(starts, escaped)
+        is_end |= is_separator | (places < 0)
         return is_end
+
+    def _before_padding(self, units: Units, places: Indexes) -> Indexes:
+        """Steps back from each place to the nearest unit that is no padding."""
+        if self._padding is None or not (units[places] == self._padding).any():
+            return places
+        solid = np.append(-1, np.flatnonzero(units != self._padding))
+        nearest: Indexes = solid[np.searchsorted(solid, places, "right") - 1]
+        return nearest
 
     def _places_before(self, units: Units, places: Indexes) -> Indexes:
         """Steps back from each place by one unit, and over a byte-order mark if one ends there."""
@@ -123,12 +157,27 @@ class NewlineFramer(Framer):
             for distance, unit in enumerate(reversed(self._mark)):
                 marked = marked[units[before[marked] - distance] == unit]
             before[marked] -= len(self._mark)
-        return before
+        return self._before_padding(units, before)
+
+    def _comment_lines(self, units: Units) -> tuple[Indexes, Indexes]:
+        """Where the lines start and end that are comments, unless they lie inside a record."""
+        if not self._comment:
+            return _NOWHERE, _NOWHERE
+        ends = true_places((units == self._line_feed) | (units == self._carriage_return))
+        starts = np.append(0, ends + 1)
+        starts = starts[starts + len(self._comment) <= len(units)]
+        for distance, unit in enumerate(self._comment):
+            starts = starts[units[starts + distance] == unit]
+        return starts, np.append(ends, len(units))[np.searchsorted(ends, starts)]
 
     def _quoting(self, units: Units) -> _Quoting:
-        if self._escape is not None and (units == self._escape).any():
-            return self._quoting_with_escapes(units)
         quotes = _NOWHERE if self._quote is None else true_places(units == self._quote)
+        starts, stops = self._comment_lines(units)
+        is_in_comment = np.searchsorted(quotes, starts) < np.searchsorted(quotes, stops)
+        if is_in_comment.any() or (self._escape is not None and (units == self._escape).any()):
+            return self._quoting_in_turn(
+                units, dict(zip(starts.tolist(), stops.tolist(), strict=True))
+            )
         if not len(quotes):
             return _Quoting(_NOWHERE, _NOWHERE, False)
 
@@ -149,32 +198,45 @@ class NewlineFramer(Framer):
         )
         return _Quoting(runs[inside_after != inside_before], _NOWHERE, bool(just_closed))
 
-    def _quoting_with_escapes(self, units: Units) -> _Quoting:
-        """What an escape does depends on the quotes before it, so this visits each in turn."""
-        special = units == self._escape
-        if self._quote is not None:
-            special |= units == self._quote
+    def _quoting_in_turn(self, units: Units, comments: dict[int, int]) -> _Quoting:
+        """What an escape or a comment does depends on the quotes before it, so each is visited."""
+        special = np.isin(units, [each for each in (self._quote, self._escape) if each is not None])
+        special[list(comments)] = True
         positions = np.flatnonzero(special)
-        is_quote = units[positions] != self._escape
         before = self._places_before(units, positions)
         could_open = self._ends_field(units, before)
+        is_line_end = np.isin(units[before], (self._line_feed, self._carriage_return))
+        field_ends = np.where(is_line_end, before, before - len(self._separator) + 1)
 
         toggles: list[int] = []
-        escaped = [-2]
-        closed = -2
-        for at, quote, opens, previous in zip(
-            positions.tolist(), is_quote.tolist(), could_open.tolist(), before.tolist(), strict=True
+        escaped, closed, comment_stop = [-sys.maxsize], -2, 0
+        for at, unit, opens, field_end in zip(
+            *(each.tolist() for each in (positions, units[positions], could_open, field_ends)),
+            strict=True,
         ):
-            if at == escaped[-1]:
+            if at == escaped[-1] or at < comment_stop:
                 continue
-            if not quote:
+            if at in comments:
+                if not len(toggles) % 2 and escaped[-1] != at - 1:
+                    comment_stop = comments[at]
+            elif unit == self._escape:
                 if closed != at - 1:  # Straight after a closing quote, `csv` takes it as data.
                     escaped.append(at + 1)
             elif len(toggles) % 2:
                 toggles.append(at)
                 closed = at
-            elif closed == at - 1 or (opens and escaped[-1] != previous):
+            elif closed == at - 1 or (opens and escaped[-1] != field_end):
                 toggles.append(at)
         return _Quoting(
             np.array(toggles, np.intp), np.array(escaped[1:], np.intp), closed == len(units) - 1
         )
+
+
+def _prefixes(mark: list[int]) -> list[list[int]]:
+    return [mark[: length + 1] for length in range(len(mark))]
+
+
+def _longest_suffix(units: Units, mark: list[int]) -> list[int]:
+    """The most of a mark that the units end with."""
+    tail = units[-len(mark) :].tolist() if mark else []
+    return next((each for each in reversed(_prefixes(mark)) if tail[-len(each) :] == each), [])

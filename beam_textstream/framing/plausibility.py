@@ -116,12 +116,14 @@ def check_quotes(block: Block) -> None:
     is_ended = block.data.endswith((dialect.encode("\n"), dialect.encode("\r")))
     for index in np.flatnonzero(np.diff(lines) > is_ended).tolist():
         record = block.data[starts[index] : ends[index]].decode(encoding, "replace")
-        record_lines = io.StringIO(record + "\n\n", newline="")
+        # `csv` takes a separator of one character.
+        record_lines = io.StringIO(record.replace(dialect.separator, "\x1f") + "\n\n", newline="")
+        marks = {**dialect.csv_marks, "delimiter": "\x1f", "skipinitialspace": dialect.is_padded}
         try:
-            next(csv.reader(record_lines, strict=True, **dialect.csv_marks))
+            next(csv.reader(record_lines, strict=True, **marks))
         except csv.Error:
             reason = (
                 "a quote that opens in this header line is not properly closed, so rows would be "
                 "skipped with it; mend it, or check quotechar"
-            )
+            ) + "; if it is a comment, pass Csv(comment='#')" * record.startswith("#")
             raise block.fault(index, "corrupt", reason) from None

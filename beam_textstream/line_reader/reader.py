@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from beam_textstream.find.sources import AnySource, gather
+from beam_textstream.inference import with_schema
 from beam_textstream.line_reader import state
 from beam_textstream.line_reader.epoch import Epoch
 from beam_textstream.line_reader.feed import Failure
@@ -15,7 +16,6 @@ from beam_textstream.line_reader.incremental import IncrementalFeed
 from beam_textstream.line_reader.recipe import SHUFFLE_BYTES, Recipe, ShardBy
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.failures import dead_letter
-from beam_textstream.output.forms import with_schema
 from beam_textstream.records import ReadFailure
 
 OnFailure = Callable[[ReadFailure], object]

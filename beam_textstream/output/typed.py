@@ -54,6 +54,9 @@ class Typed:
                 return batch.file.path
             case "key", _, _:
                 return batch.file.key
+            case "text", _, _:
+                texts = list(block.texts(errors=self.options.errors))
+                return [texts[index] for index in indexes.tolist()]
             case "line_number", _, _ if (numbers := block.line_array()) is not None:
                 return numbers[indexes]
             case "offset", _, _ if has_offsets(batch, self.options):

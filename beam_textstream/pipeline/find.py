@@ -10,7 +10,7 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.find.files import File, find_each
-from beam_textstream.find.sources import Source, SourceReader
+from beam_textstream.find.sources import Source, SourceReader, check_metadata
 from beam_textstream.output.failures import error_of
 from beam_textstream.pipeline.restriction import Task
 from beam_textstream.pipeline.worker import Setup, StageFn
@@ -50,6 +50,8 @@ class MatchFn(StageFn):
         window: Any = beam.DoFn.WindowParam,
     ) -> Any:
         for source in self._sources.flatten(element if self._given is None else self._given):
+            if self._given is None:
+                check_metadata([source], self._options)
             self._waiting.append((source, timestamp, window))
             if len(self._waiting) >= _SOURCES_AT_ONCE:
                 yield from self._match_waiting()

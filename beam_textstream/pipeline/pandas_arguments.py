@@ -1,5 +1,6 @@
 """Turns the pandas arguments of Beam's `ReadFromCsv` and `ReadFromJson` into our options."""
 
+import csv
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from beam_textstream.find.sources import Source
-from beam_textstream.formats import Csv, JsonLines
-from beam_textstream.formats.schema import WORDS
+from beam_textstream.formats import Format, Json, JsonLines
+from beam_textstream.formats.base import Parsed
+from beam_textstream.formats.csv.pandas import PandasCsv
+from beam_textstream.formats.types import WORDS
+from beam_textstream.framing.blocks import Block
+from beam_textstream.inference import with_schema
 from beam_textstream.options import Options, Policy
-from beam_textstream.output.forms import with_schema
 
 # What `pandas.read_csv` takes for a missing value.
 _MISSING = (
@@ -26,36 +30,43 @@ _MARKS = {
 }
 
 
+@dataclasses.dataclass(frozen=True)
+class _WithPandasAdvice(Format):
+    def parse(self, block: Block, columns: Any, options: Options) -> Parsed:
+        parsed = super().parse(block, columns, options)  # type: ignore[safe-super]
+        for index, reason in parsed.reasons.items():
+            if reason.startswith("column ") or "extra=" in reason:
+                cure = "give the column's type with dtype="
+                parsed.reasons[index] = f"{reason.partition('; ')[0]}; {cure}"
+            else:
+                parsed.reasons[index] = reason.replace("read it with Json", "pass lines=False")
+        return parsed
+
+
+@dataclasses.dataclass(frozen=True)
+class _PandasJson(_WithPandasAdvice, Json):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class _PandasJsonLines(_WithPandasAdvice, JsonLines):
+    pass
+
+
 def for_csv(source: Source, filename_column: str | None, given: Mapping[str, Any]) -> Options:
     left = {name: value for name, value in given.items() if value is not None or name == "header"}
-    names, header = left.pop("names", None), left.pop("header", "infer")
     usecols, dates = left.pop("usecols", None), left.pop("parse_dates", None) or ()
-    dtype, missing = left.pop("dtype", {}), left.pop("na_values", ())
-    missing = [missing] if isinstance(missing, str | int | float) else missing
-    _honour(header is None or header == "infer" or repr(header) == "0", "header", header)
-    _honour(not isinstance(missing, Mapping), "na_values", missing)
+    dtype, format_ = left.pop("dtype", {}), _csv_format(left)
     _honour(isinstance(left.get("skiprows", 0), int), "skiprows", left.get("skiprows"))
     _honour(left.pop("index_col", False) is False, "index_col", given.get("index_col"))
-    for name, columns in (("names", names), ("usecols", usecols), ("parse_dates", dates)):
-        is_list = isinstance(columns, list | tuple) and all(isinstance(c, str) for c in columns)
-        _honour(columns is None or is_list, name, columns)
-
-    format_ = Csv(
-        header=header is not None and names is None,
-        null_values=[*map(str, missing), *(_MISSING if left.pop("keep_default_na", True) else ())],
-        decimal=left.pop("decimal", "."),
-        thousands=left.pop("thousands", None),
-        timestamp_format=left.pop("date_format", None),
-    )
-    _honour(format_.header or not usecols, "usecols", usecols)
-    if names and header == 0:
-        left["skiprows"] = left.get("skiprows", 0) + 1
+    _check_names(usecols=usecols, parse_dates=dates)
+    left.pop("low_memory", None)  # It only says how pandas infers: in pieces, or all at once.
+    if left.pop("quoting", csv.QUOTE_MINIMAL) == csv.QUOTE_NONE:
+        left["quotechar"] = ""
+    _honour(given.get("quoting") != csv.QUOTE_NONNUMERIC, "quoting", given.get("quoting"))
     options = _inferred(source, format_, left, _SHARED | _MARKS)
+
     kinds = _kinds(options)
-    if names:
-        if len(names) != len(kinds):
-            raise ValueError(f"names has {len(names)} columns, and the file has {len(kinds)}")
-        kinds = dict(zip(names, kinds.values(), strict=True))
     if unknown := [each for each in (*(usecols or ()), *dates) if each not in kinds]:
         raise ValueError(f"the file has no column {unknown[0]!r}; it has {', '.join(kinds)}")
     for name, kind in kinds.items():
@@ -65,18 +76,50 @@ def for_csv(source: Source, filename_column: str | None, given: Mapping[str, Any
             kinds[name] = pa.string()
     wanted = {name: kind for name, kind in kinds.items() if not usecols or name in usecols}
     places = {filename_column: "path"} if filename_column else None
-    return _with_columns(options, wanted, dtype, places)
+    return _with_columns(
+        options, wanted, dtype, from_source=places, extra="ignore" if usecols else "fail"
+    )
+
+
+def _csv_format(left: dict[str, Any]) -> PandasCsv:
+    """Takes the arguments that it needs out of `left`."""
+    names, header = left.pop("names", None), left.pop("header", "infer")
+    missing, on_bad_lines = left.pop("na_values", ()), left.pop("on_bad_lines", "error")
+    missing = [missing] if isinstance(missing, str | int | float) else missing
+    _honour(header is None or header == "infer" or repr(header) == "0", "header", header)
+    _honour(not isinstance(missing, Mapping), "na_values", missing)
+    _honour(on_bad_lines in ("error", "warn", "skip"), "on_bad_lines", on_bad_lines)
+    _honour(len(left.get("comment", "#")) == 1, "comment", left.get("comment"))
+    _check_names(names=names)
+    return PandasCsv(
+        header=header == 0 or (header == "infer" and names is None),
+        names=names and tuple(names),
+        ragged=True,
+        trim=bool(left.pop("skipinitialspace", False)),
+        comment=left.pop("comment", None),
+        on_bad_lines=on_bad_lines,
+        null_values=[*map(str, missing), *(_MISSING if left.pop("keep_default_na", True) else ())],
+        decimal=left.pop("decimal", "."),
+        thousands=left.pop("thousands", None),
+        timestamp_format=left.pop("date_format", None),
+    )
 
 
 def for_json(source: Source, given: Mapping[str, Any]) -> Options:
     left = {name: value for name, value in given.items() if value is not None}
-    fixed = {"orient": "records", "lines": True, "convert_dates": False, "precise_float": True}
-    for name, only in fixed.items():
+    for name, only in {"orient": "records", "convert_dates": False, "precise_float": True}.items():
         _honour(left.pop(name, only) == only, name, given.get(name))
     dtype = left.pop("dtype", False)
     _honour(dtype is not True, "dtype", dtype)
-    options = _inferred(source, JsonLines(), left, _SHARED)
-    return _with_columns(options, _kinds(options), dtype or {}, None)
+    format_ = _PandasJsonLines() if left.pop("lines", False) else _PandasJson()
+    options = _inferred(source, format_, left, _SHARED)
+    return _with_columns(options, _kinds(options), dtype or {}, extra="fail")
+
+
+def _check_names(**arguments: Any) -> None:
+    for name, columns in arguments.items():
+        is_list = isinstance(columns, list | tuple) and all(isinstance(c, str) for c in columns)
+        _honour(columns is None or is_list, name, columns)
 
 
 def _honour(can: bool, name: str, value: object) -> None:
@@ -92,7 +135,7 @@ def _unsupported(name: str, value: object) -> ValueError:
 
 
 def _inferred(
-    source: Source, format_: Csv | JsonLines, given: Mapping[str, Any], ours: Mapping[str, str]
+    source: Source, format_: Format, given: Mapping[str, Any], ours: Mapping[str, str]
 ) -> Options:
     renamed: Any = {"format": format_}
     for name, value in given.items():
@@ -109,12 +152,12 @@ def _kinds(options: Options) -> dict[str, pa.DataType]:
 
 
 def _with_columns(
-    options: Options, kinds: dict[str, pa.DataType], dtype: Any, places: dict[str, str] | None
+    options: Options, kinds: dict[str, pa.DataType], dtype: Any, **settings: Any
 ) -> Options:
     assert options.format is not None
     dtypes = dtype if isinstance(dtype, Mapping) else dict.fromkeys(kinds, dtype)
     fields = [(name, _type_of(dtypes[name]) if name in dtypes else kinds[name]) for name in kinds]
-    format_ = dataclasses.replace(options.format, schema=pa.schema(fields), from_source=places)
+    format_ = dataclasses.replace(options.format, schema=pa.schema(fields), **settings)
     return dataclasses.replace(options, format=format_)
 
 

@@ -38,7 +38,7 @@ class ReadFromCsv(_ReadRows):
 
 
 class ReadFromJson(_ReadRows):
-    """A drop-in for `apache_beam.io.ReadFromJson`, for JSON Lines."""
+    """A drop-in for `apache_beam.io.ReadFromJson`, for records."""
 
     def __init__(
         self,

@@ -9,8 +9,10 @@ from apache_beam.transforms.display import DisplayDataItem
 from apache_beam.transforms.error_handling import ErrorHandler
 
 from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, Source, gather
+from beam_textstream.formats import Format
+from beam_textstream.inference import with_schema
 from beam_textstream.options import Options, ReadOptions
-from beam_textstream.output.forms import form_for, with_schema
+from beam_textstream.output.forms import form_for
 from beam_textstream.pipeline import graph
 from beam_textstream.pipeline.coders import register_schema
 from beam_textstream.redaction import redact
@@ -37,11 +39,21 @@ class _ReadTransform(beam.PTransform):
         return handling
 
     @property
+    def format(self) -> Format:
+        """The format, with its schema if that was inferred."""
+        if self._options.format is None:
+            raise AttributeError("this read has no format")
+        return self._options.format
+
+    @property
     def arrow_schema(self) -> Any:
         """The `pyarrow.Schema` of typed records, whether it was given or inferred."""
-        if self._options.format is None:
-            raise AttributeError("only a read with a format has an arrow_schema")
-        return self._options.format.arrow_schema
+        return self.format.arrow_schema
+
+    @property
+    def bigquery_schema(self) -> dict[str, Any]:
+        """The same columns, as `WriteToBigQuery` takes them."""
+        return self.format.bigquery_schema
 
     def display_data(self) -> dict[str, Any]:
         defaults = Options()

@@ -1,7 +1,7 @@
 """Skips a file's first lines, keeps them if asked, and has a format read its own header."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
@@ -18,15 +18,28 @@ MAX_HEADER_BYTES = MIB
 _SAMPLE_BYTES = (16 * 1024, 128 * 1024, MAX_HEADER_BYTES)
 
 
+class Skipped(NamedTuple):
+    body: Mark
+    header: str | bytes | None = None  # If it is kept.
+    last_line: bytes = b""
+
+
 def read_header(
-    format_: Format, text: Cursor, dialect: Dialect, start: Mark, options: Options, is_growing: bool
+    format_: Format,
+    text: Cursor,
+    dialect: Dialect,
+    start: Mark,
+    options: Options,
+    is_growing: bool,
+    skipped: bytes = b"",
 ) -> Header:
     """Gives a format ever bigger samples until it has read one, and moves `text` to the body."""
     for data, is_all in _samples(text):
         fault = _fault_after(text, data) if is_all else None
         is_whole = is_all and not is_growing and fault is None
         is_last = is_all or text.is_live or len(data) == MAX_HEADER_BYTES
-        if header := format_.read_header(Sample(data, start, dialect, is_whole, is_last), options):
+        sample = Sample(data, start, dialect, is_whole, is_last, skipped)
+        if header := format_.read_header(sample, options):
             text.take(header.body.offset - start.offset)
             return header
         if is_all:
@@ -60,15 +73,15 @@ def _fault_after(text: Cursor, sample: bytes) -> Fault | None:
     return None
 
 
-def skip_lines(text: Cursor, dialect: Dialect, first: Mark, options: Options) -> tuple[Mark, Any]:
-    """Moves `text` past the header. Returns where it stopped, and the header if it is kept."""
+def skip_lines(text: Cursor, dialect: Dialect, first: Mark, options: Options) -> Skipped:
+    """Moves `text` past the header."""
     limit = options.max_line_bytes
     if options.keep_header:
         limit = min(limit, MAX_HEADER_BYTES)
     cutter = Cutter(dialect, first, first.offset, limit)
     body, left, kept = first, options.skip_header_lines, list[Any]()
     # The end of the header may be seen only a chunk late, so the last few bytes are kept.
-    recent, is_last = b"", False
+    recent, last_line, is_last = b"", b"", False
     while left and not is_last:
         chunk = text.read(BLOCK_BYTES)
         recent, is_last = recent[-dialect.framer.longest_end :] + chunk, not chunk
@@ -77,6 +90,7 @@ def skip_lines(text: Cursor, dialect: Dialect, first: Mark, options: Options) ->
                 raise _header_too_long(limit, options)
             block = item if item.records <= left else item.slice(0, left)
             check_quotes(block)
+            *_, last_line = block.raw_records(keep_ends=False)
             body, left = Mark(block.end, block.next_line), left - block.records
             if options.keep_header:
                 if block.end - first.offset > MAX_HEADER_BYTES:
@@ -88,7 +102,7 @@ def skip_lines(text: Cursor, dialect: Dialect, first: Mark, options: Options) ->
             raise _header_too_long(limit, options)
     text.unread(recent[len(recent) - (text.position - body.offset) :])
     joiner: Any = b"\n" if dialect.encoding is None else "\n"
-    return body, joiner.join(kept) if options.keep_header else None
+    return Skipped(body, joiner.join(kept) if options.keep_header else None, last_line)
 
 
 def _header_texts(block: Block, options: Options) -> Iterable[Any]:

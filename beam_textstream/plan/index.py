@@ -40,6 +40,7 @@ def survey_id(file: File, layout: Layout) -> str:
         dialect.quotechar and dialect.separator,
         *(mark and dialect.encode(mark).hex() for mark in marks),
         *(dialect.framing.identity if dialect.framing else ()),
+        *([dialect.comment, dialect.is_padded] if dialect.comment or dialect.is_padded else ()),
     ]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 

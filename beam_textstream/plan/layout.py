@@ -1,5 +1,6 @@
 """Works out a file's layout from its first bytes: codec, encoding, line end and header."""
 
+import zlib
 from collections.abc import Iterator
 
 from beam_textstream.compression import detect
@@ -14,11 +15,12 @@ from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.options import MIB, Options
-from beam_textstream.plan.header import read_header, skip_lines
+from beam_textstream.plan.header import Skipped, read_header, skip_lines
 from beam_textstream.plan.ranges import Layout
 from beam_textstream.storage.readahead import open_range
 
 SAMPLE_BYTES = 16 * 1024
+_HEAD_BYTES = 4096
 _NEWLINE_SAMPLE_BYTES = MIB
 
 
@@ -41,24 +43,24 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     else:
         dialect, mark_bytes = options.dialect(options.encoding), 0
 
-    body, header = Mark(mark_bytes, 1), None
+    if options.format is None:
+        _check_separator(text, dialect, least_fields=2)
+    head, skipped = text.sample(_HEAD_BYTES), Skipped(Mark(mark_bytes, 1))
+    if options.skip_header_lines:
+        skipped = skip_lines(text, dialect, skipped.body, options)
+    body, columns = skipped.body, None
     if options.format is not None:
-        if options.skip_header_lines:
-            body, header = skip_lines(text, dialect, body, options)
         dialect, body, columns, above = read_header(
-            options.format, text, dialect, body, options, file.is_growing
+            options.format, text, dialect, body, options, file.is_growing, skipped.last_line
         )
         if above:
             context.counters.add("records_above_header", above)
-        return Layout(codec, dialect, mark_bytes, body, header, columns), text
-
-    _check_separator(text, dialect, least_fields=2)
-    if options.skip_header_lines:
-        body, header = skip_lines(text, dialect, body, options)
+    elif options.skip_header_lines:
         # A title hides the table from the first look. But it may be the name of a lone column,
         # whose values have a decimal comma, so more is asked of the evidence.
         _check_separator(text, dialect, least_fields=3)
-    return Layout(codec, dialect, mark_bytes, body, header), text
+    checksum = zlib.crc32(head[: body.offset - mark_bytes])
+    return Layout(codec, dialect, mark_bytes, body, skipped.header, columns, checksum), text
 
 
 def open_text(source: Cursor, file: File, context: Context) -> tuple[str | None, Cursor]:
@@ -108,6 +110,7 @@ def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
     is_open = dialect.delimiter is None and not dialect.takes_any_newline
     if (
         is_open
+        and dialect.framer.has_delimiters
         and not _has(head, "\n", dialect)
         and _ends_in_cr(text, dialect, options, file.is_growing)
     ):

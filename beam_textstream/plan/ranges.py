@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.find.files import File
-from beam_textstream.framing.contextual import ContextualFramer
-from beam_textstream.framing.cutter import Cutter, Mark, RecordCutter
+from beam_textstream.framing.cutter import Mark, RecordCutter
+from beam_textstream.framing.cutting import cutter_for
 from beam_textstream.framing.dialect import Dialect
-from beam_textstream.framing.multiline import MultilineCutter
 
 # What opening a file is reckoned to cost, in bytes. It also bounds the files in a pack.
 OPENING_BYTES = 16 * 1024
@@ -24,6 +23,7 @@ class Layout(NamedTuple):
     body: Mark = Mark(0, 1)  # The first record to read: after the header, or at `File.start`.
     header: str | bytes | None = None
     columns: Any = None  # What a format made of the header.
+    header_checksum: int = 0  # Of the first of the bytes that come before the first record.
 
     def can_start_at(self, mark: Mark) -> bool:
         """Whether a mark holds all that the framer needs to know of the bytes before it."""
@@ -31,12 +31,7 @@ class Layout(NamedTuple):
         return is_known or self.dialect.framer.can_resume(mark.context)
 
     def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> RecordCutter:
-        """Returns what takes the bytes from `mark` on, and gives the records from `start` on."""
-        if isinstance(framer := self.dialect.framer, ContextualFramer):
-            return framer.cutter(self.dialect, mark, start, max_line_bytes, self.body.offset)
-        if self.dialect.record_start is None:
-            return Cutter(self.dialect, mark, start, max_line_bytes)
-        return MultilineCutter(self.dialect, mark, start, max_line_bytes, self.body.offset)
+        return cutter_for(self.dialect, mark, start, max_line_bytes, self.body.offset)
 
 
 class AccessPoint(NamedTuple):

@@ -45,7 +45,7 @@ def test_every_way_to_give_a_schema_describes_the_same_format():
     [
         (lambda: Csv(dict), "schema must be"),
         (lambda: Csv({"a": "integer"}), "column 'a' cannot be read as integer"),
-        (lambda: Csv(pa.schema({"a": pa.time32("s")})), "cannot be read as time32"),
+        (lambda: Csv(pa.schema({"a": pa.duration("s")})), "cannot be read as duration"),
         (lambda: Csv({"a": ["int"]}), "nested"),
         (lambda: JsonLines(Tree), "nested more than 32"),
         (lambda: Csv(thousands="."), "both"),

@@ -62,11 +62,6 @@ def test_with_no_header_columns_are_in_order(put):
     assert read(put, text, Csv(header=False))[0][0] == {"column_1": "1", "column_2": "Ann"}
 
 
-def test_a_lone_column_is_not_taken_for_a_title(put):
-    rows, failures = read(put, "amount\n1,5\n2,5\n3\n", Csv())
-    assert (rows, len(failures)) == ([{"amount": "3"}], 2)
-
-
 def test_a_quote_that_is_open_only_under_another_separator(put):
     assert read(put, 'a,b;"c\n1,2\n', Csv()) == ([{"a": "1", 'b;"c': "2"}], [])
 
@@ -91,7 +86,7 @@ def test_a_file_with_no_rows_is_no_failure(put, text, format_):
         ("1,Ann\n" * 200, PEOPLE, "schema", "header=False"),
         ("x\n" * 100 + TABLE, PEOPLE, "schema", "no header has"),
         ("ID,Id,full_name\n", PEOPLE, "schema", "columns 1 and 2 are both named 'id'"),
-        ("a,a\n1,2\n", Csv(), "schema", "both named 'a'"),
+        ("a,a\n1,2\n", Csv({"a": "int"}), "schema", "both named 'a'"),
         (b"id,full_name,caf\xe9\n", PEOPLE, "schema", "cp1252"),
         ("c," * 10**6 + TABLE, PEOPLE, "schema", "at most 10000 columns"),
         ("c," * 10_000 + TABLE, Csv(), "schema", "at most 10000 columns"),

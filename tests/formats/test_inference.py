@@ -1,12 +1,14 @@
 """Schemas inferred from a sample."""
 
+import json
 import pickle
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from beam_textstream import Csv, JsonLines, ReadFromTextStream, UnreadableError
-from beam_textstream.formats.schema import WORDS
+from beam_textstream.formats.types import WORDS
 from tests.support.driver import drive
 from tests.support.typed import read_as
 
@@ -39,7 +41,7 @@ def test_json_types(put):
     assert inferred(path, JsonLines()) == {
         "a": pa.float64(),
         "b": pa.list_(pa.struct({"c": pa.int64()})),
-        "d": pa.map_(pa.string(), pa.string()),
+        "d": pa.string(),
         "e": pa.string(),
         "f": pa.bool_(),
     }
@@ -73,5 +75,17 @@ def test_with_nothing_to_go_by_the_cause_is_named(put, tmp_path):
         inferred(f"{tmp_path}/*", Csv())
     with pytest.raises(ValueError, match="no record to infer"):
         inferred(put("f", "\n"), JsonLines())
-    with pytest.raises(ValueError, match="32 levels"):
-        inferred(put("f", '{"a":' * 40 + "1" + "}" * 40), JsonLines())
+
+
+def test_what_is_nested_too_deep_for_a_schema_is_json(put):
+    path = put("f", '{"a":' * 40 + "1" + "}" * 40)
+    assert read_as("dicts", path, ReadFromTextStream(path, format="jsonl").format) == (
+        [json.loads(Path(path).read_text())],
+        [],
+    )
+
+
+def test_the_sample_is_spread_over_the_listing(put, tmp_path):
+    for number in range(50):
+        put(f"{number:02}", "n,late\n1.5,x\n" if number == 49 else "n\n1\n")
+    assert inferred(tmp_path, Csv()) == {"n": pa.float64(), "late": pa.string()}

@@ -5,12 +5,21 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
+import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from beam_textstream import Csv, JsonLines, TextFile, UnreadableError
+from beam_textstream import (
+    Csv,
+    JsonLines,
+    ReadAllFromTextStream,
+    ReadFromTextStream,
+    TextFile,
+    UnreadableError,
+)
 from tests.support.driver import drive
+from tests.support.pipelines import run
 from tests.support.typed import in_every_form, read_as
 
 
@@ -88,11 +97,11 @@ def test_json_keys_with_escapes(put):
 
 
 def test_json_lines_that_are_not_one_object(put):
-    path = put("f", '\n{"a":1}{"a":2}\n[1]\n{"a":"1"}\n{"a":\n1}\n{"a":7}\n')
+    path = put("f", '\n{"a":1}{"a":2}\n[1]\n{"a":"x"}\n{"a":\n1}\n{"a":7}\n')
     rows, failures = in_every_form(path, JsonLines({"a": "int"}, from_source={"n": "line_number"}))
     assert rows == [{"a": 7, "n": 7}]
     assert places(failures) == [("parse", line) for line in range(2, 7)]
-    assert "column 'a': \"1\" does not fit" in failures[2].message
+    assert "column 'a': \"x\" is not a whole number" in failures[2].message
 
 
 def test_text_and_big_numbers_are_kept_exactly(put):
@@ -100,7 +109,7 @@ def test_text_and_big_numbers_are_kept_exactly(put):
     rows = drive(path, format=Csv({"zip": "str", "n": "int?", "price": "decimal"})).elements
     assert [tuple(map(str, row)) for row in rows] == [
         ("00123", "9007199254740993", "1.50"),
-        (" NA ", "None", "0.1"),
+        (" NA ", "None", "0.10"),
     ]
 
 
@@ -140,22 +149,34 @@ def test_a_record_that_arrow_would_cut_elsewhere_moves_no_other(put, odd, option
 def test_from_source(put):
     path = put("f", "id,day\n\n7,ignored\n")
     source = TextFile(path, key="k", metadata={"day": date(2026, 1, 2)})
-    wanted = {"day": "metadata.day", "f": "path", "k": "key", "o": "offset", "m": "metadata.m"}
+    wanted = {"day": "metadata.day", "f": "path", "k": "key", "o": "offset"}
     rows, _ = in_every_form(source, Csv({"day": "date", "id": "int"}, from_source=wanted))
-    assert rows == [{"day": date(2026, 1, 2), "id": 7, "f": path, "k": "k", "o": 8, "m": None}]
-    _, (failure,) = in_every_form(path, Csv({"day": "date", "id": "int"}, from_source=wanted))
+    assert rows == [{"day": date(2026, 1, 2), "id": 7, "f": path, "k": "k", "o": 8}]
+    _, (failure,) = in_every_form(
+        path, Csv({"day": "date", "id": "int"}, from_source=wanted), file_metadata=True
+    )
     assert "the file has no metadata.day" in failure.message
+
+
+def test_metadata_that_no_source_has_is_refused(put):
+    format_ = Csv({"id": "int"}, from_source={"day": "metadata.day"})
+    with pytest.raises(ValueError, match="pass file_metadata=True"):
+        ReadFromTextStream(put("f", "id\n1\n"), format=format_)
+    with pytest.raises(Exception, match="pass file_metadata=True"):
+        run(
+            lambda p: p | beam.Create([put("f", "id\n1\n")]) | ReadAllFromTextStream(format=format_)
+        )
 
 
 def test_json_with_no_schema_is_as_python_reads_it(put):
     good = '{"a": 1, "a": 123456789012345678901234567890, "b": [0.1, {"c": null}]}'
     format_ = JsonLines(from_source={"line": "line_number"})
-    rows, failures = read_as("dicts", put("f", f'[1]\n{{"a": NaN}}\n{good}'), format_)
+    rows, failures = read_as("dicts", put("f", f'[1]\n{{"a": 1e999}}\n{good}'), format_)
     assert rows == [{**json.loads(good), "line": 3}]
     assert places(failures) == [("parse", 1), ("parse", 2)]
 
 
-@pytest.mark.parametrize("format_", [JsonLines(), JsonLines({"id": "int?"})])
+@pytest.mark.parametrize("format_", [JsonLines(), JsonLines({"a": "json"})])
 def test_deep_nesting_is_refused_at_the_limit(put, format_):
     lines = [f'{{"a": {"[" * depth}{"]" * depth}}}' for depth in (99, 100, 10**5)]
     rows, failures = read_as(
@@ -166,7 +187,7 @@ def test_deep_nesting_is_refused_at_the_limit(put, format_):
 
 
 def test_selected_and_joined_records(put):
-    path = put("f", '{\n "a": 1\n}\n{\n "a": 2\n}\n{\n "a": "2"\n}\n')
+    path = put("f", '{\n "a": 1\n}\n{\n "a": 2\n}\n{\n "a": "x2"\n}\n')
     format_ = JsonLines({"a": "int"}, from_source={"line": "line_number"})
     rows, failures = in_every_form(path, format_, record_start=r"\{", matching="2")
     assert (rows, places(failures)) == ([{"a": 2, "line": 4}], [("parse", 7)])

@@ -1,22 +1,25 @@
 """What a text means as a value, whatever stands beside it."""
 
 import random
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
 
+from beam_textstream import Csv
+from beam_textstream.formats.base import Spelling
 from beam_textstream.formats.schema import Schema
-from beam_textstream.formats.text import Spelling
-from beam_textstream.formats.values import from_text, held_as, rule_for
+from beam_textstream.formats.types import held_as
+from beam_textstream.formats.values import from_text, rule_for
 
+PLAIN = Csv().spelling
 GERMAN = Spelling(",", ".", "%d.%m.%Y", "%d.%m.%Y %H:%M")
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
 
 def kind_of(word):
-    return Schema.of({"column": word}).arrow.types[0]
+    return Schema.of({"column": word}).fields[0].type
 
 
 def read(word, text, spelling):
@@ -31,6 +34,10 @@ def read(word, text, spelling):
         ("int", "-9223372036854775808", -(2**63)),
         ("int", " +007 ", 7),
         ("int", "7.0", 7),
+        ("int", "6e+05", 600_000),
+        ("time", "1:02:03.5 pm", time(13, 2, 3, 500_000)),
+        ("timestamp", "2026-03-04 12:00:00.0000009", NOON),
+        ("timestamp[s]", "2026-03-04 12:00:00.9", NOON.replace(tzinfo=None)),
         ("float", "-inf", float("-inf")),
         ("timestamp", "04-MAR-2026 12:00", NOON),
         ("float", "1e-3", 0.001),
@@ -51,7 +58,7 @@ def read(word, text, spelling):
     ],
 )
 def test_values(word, text, value):
-    assert read(word, text, Spelling()) == value
+    assert read(word, text, PLAIN) == value
 
 
 @pytest.mark.parametrize(
@@ -65,7 +72,11 @@ def test_values(word, text, value):
         ("int", "9" * 5000, "does not fit"),
         ("int8", "128", "does not fit"),
         ("float", "1,5", "decimal="),
-        ("float", "nan", "null_values="),
+        ("int", "nan", "null_values="),
+        ("int", "12.5", "as float"),
+        ("time", "25:00", "not a time of day"),
+        ("json", "{", "not JSON"),
+        ("timestamp", "1700000000", "epoch_s"),
         ("float", "9" * 400, "does not fit"),
         ("float32", "1e39", "does not fit"),
         ("decimal", "0.0000000001", "precision and scale"),
@@ -73,13 +84,12 @@ def test_values(word, text, value):
         ("date", "03/04/2026", "date_format="),
         ("date", "2026-03-04 12:00", "not a date"),
         ("timestamp", "0001-01-01T00:00:00+01:00", "not a time"),
-        ("timestamp[s]", "2026-03-04 12:00:00.5", "does not fit"),
         ("local_timestamp", "2026-03-04T12:00:00Z", "has a time zone"),
     ],
     ids=lambda value: value[:24],
 )
 def test_bad_values_name_the_cure(word, text, cure):
-    assert cure in read(word, text, Spelling())
+    assert cure in read(word, text, PLAIN)
 
 
 def test_another_spelling():
@@ -103,12 +113,34 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("word", EXAMPLES)
-@pytest.mark.parametrize("spelling", [Spelling(), Spelling(",", ".")], ids=["plain", "comma"])
-def test_the_fast_ways_agree_with_the_rule(word, spelling):
+TIMES = {
+    "%d/%b/%Y:%H:%M:%S %z": ("28/Feb/2024:23:59:59 -0130", "01/Dec/1999:00:00:00 +0000"),
+    "%d.%m.%Y %H:%M": ("31.03.2024 02:30", "27.10.2024 02:30", "01.01.2024 00:00"),
+    "epoch_ms": ("1700000000123", "-1", "99"),
+    None: ("2024-03-31 02:30:00", "2024-10-27T02:59:59.5", "2099-07-01 12:00:00"),
+}
+
+
+def test_nanoseconds_are_kept_by_a_type_that_has_them():
+    texts = pa.array(["1970-01-01 00:00:01.123456789", "1 Jan 1970 00:00:01.1234567891"])
+    values, _ = from_text(texts, pa.timestamp("ns"), PLAIN)
+    assert values.cast(pa.int64()).to_pylist() == [1_123_456_789] * 2
+
+
+@pytest.mark.parametrize(
+    ("word", "spelling", "examples"),
+    [
+        *((w, s, EXAMPLES[w]) for w in EXAMPLES for s in (PLAIN, Spelling(",", "."))),
+        *(
+            ("timestamp", Spelling(timestamp_format=pattern, timezone="Europe/Oslo"), examples)
+            for pattern, examples in TIMES.items()
+        ),
+    ],
+)
+def test_the_fast_ways_agree_with_the_rule(word, spelling, examples):
     chance, kind, texts = random.Random(0), kind_of(word), []
     for _ in range(250):
-        letters = list(chance.choice(EXAMPLES[word]))
+        letters = list(chance.choice(examples))
         for _ in range(chance.randrange(3)):
             at = chance.randrange(len(letters) + 1)
             letters[at : at + chance.randrange(2)] = chance.choice(["", *"0012369-+./,exT"])
@@ -116,7 +148,7 @@ def test_the_fast_ways_agree_with_the_rule(word, spelling):
 
     def by_rule(text):
         try:
-            return rule_for(kind, spelling).parse(text)
+            return rule_for(kind, spelling).parse(text.strip())
         except ValueError:
             return None
 

@@ -12,8 +12,9 @@ from apache_beam.transforms.window import GlobalWindow
 
 from beam_textstream.find.sources import SourceReader
 from beam_textstream.incremental.bookmark import bookmark_of
+from beam_textstream.inference import with_schema
 from beam_textstream.options import Options
-from beam_textstream.output.forms import form_for, with_schema
+from beam_textstream.output.forms import form_for
 from beam_textstream.pipeline import find, incremental, output, plan, read, worker
 from beam_textstream.pipeline.restriction import ReadRestrictionCoder
 from beam_textstream.pipeline.tracker import ReadTracker

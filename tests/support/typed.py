@@ -1,7 +1,10 @@
 """Reads typed records in each form of output, and brings them to one."""
 
+import io
+
 import pyarrow as pa
 
+from beam_textstream import LineReader
 from tests.support.driver import drive
 
 OUTPUTS = ("dicts", "rows", "keyed", "arrow")
@@ -44,3 +47,10 @@ def in_every_form(source, format_, **options):
     first, *others = (read_as(output, source, format_, **options) for output in OUTPUTS)
     assert others == [first] * len(others)
     return first
+
+
+def read_text(text, format_, output="dicts", **options):
+    """Reads text in memory, which is quick. Returns the elements and the failures."""
+    data, failures = io.BytesIO(text.encode() if isinstance(text, str) else text), []
+    reader = LineReader(data, format=format_, output=output, on_failure=failures.append, **options)
+    return list(reader), failures

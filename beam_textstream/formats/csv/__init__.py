@@ -1,15 +1,21 @@
 """Separated values."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from beam_textstream.formats.base import Header, Parsed, Sample
+from beam_textstream.formats.csv.syntax import Syntax
 from beam_textstream.formats.text import TextFormat
 from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.dialect import Dialect
 from beam_textstream.settings import setting
 
 if TYPE_CHECKING:
     from beam_textstream.options import Options
+
+_MARKS = ("separator", "quotechar", "escapechar")
+_DUMP = {"separator": "\t", "quotechar": "", "escapechar": "\\"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,35 +23,97 @@ class Csv(TextFormat):
     """Separated values, whose columns are found by name. docs/csv-and-json.md has the rules."""
 
     _: dataclasses.KW_ONLY
-    header: bool = setting(True, "whether the columns are named above the rows")
+    header: bool | None = setting(None, "whether the first row has the names", type=bool)
+    comment: str | None = setting(None, "records that begin with this are skipped")
+    ragged: bool = setting(False, "fields that are missing at a row's end are null", type=bool)
+    trim: bool | None = setting(None, "whether spaces around fields are padding", type=bool)
+    dialect: Literal["postgres", "mysql"] | None = setting(
+        None, "the text dump of a database", choices=("postgres", "mysql")
+    )
+    separator: str | None = setting(None)
+    quotechar: str | None = setting(None)
+    escapechar: str | None = setting(None)
+    escape_formulas: bool | None = setting(None)
 
     def __post_init__(self) -> None:
+        if self.dialect not in (None, "postgres", "mysql"):
+            raise ValueError(f"dialect must be 'postgres' or 'mysql', not {self.dialect!r}")
+        if self.dialect and self.null_values == TextFormat.null_values:
+            object.__setattr__(self, "null_values", ("\\N",))
         super().__post_init__()
-        if not isinstance(self.header, bool):
+        if not isinstance(self.header, bool | None):
             raise TypeError("header must be True or False; to skip lines, pass skip_header_lines")
+        for name in ("ragged", "trim", "escape_formulas"):
+            if not isinstance(getattr(self, name), bool | None):
+                raise TypeError(f"{name} must be True or False")
+        for name in ("comment", *_MARKS):
+            if not isinstance(getattr(self, name), str | None):
+                raise TypeError(f"{name} must be a string")
+        self.syntax(Dialect()._replace(**self.marks)).check()
 
     @property
-    def implied_options(self) -> dict[str, Any]:
-        return {"quotechar": '"'}
+    def has_header(self) -> bool | None:
+        return False if self.header is None and self.dialect else self.header
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The reader's options of these names, where this format settles them."""
+        own = {name: mark for name in _MARKS if (mark := getattr(self, name)) is not None}
+        marks = (_DUMP if self.dialect else {"quotechar": '"'}) | own
+        return {**marks, "quotechar": marks["quotechar"] or None}
+
+    def among(self, options: dict[str, Any]) -> dict[str, Any]:
+        given = {name: options[name] or "" for name in _MARKS if name in options}
+        given = {
+            name: mark.decode("latin-1") if isinstance(mark, bytes) else mark
+            for name, mark in given.items()
+            if options[name] is not None or name == "quotechar"
+        }
+        for name, mark in given.items():
+            if getattr(self, name) not in (None, mark):
+                raise ValueError(f"{name} is given to both Csv and the reader; pass only one")
+        format_ = dataclasses.replace(self, **given)
+        return {**format_.marks, **options, "format": format_}
 
     def check(self, options: "Options") -> None:
-        marks = [
-            each for each in (options.separator, options.quotechar, options.escapechar) if each
-        ]
         if options.delimiter is not None or options.record_start is not None:
             raise ValueError(
                 "CSV records end at line ends, so delimiter and record_start do not apply; for "
                 "what comes between fields, pass separator"
             )
-        if not all(0 < ord(each) < 128 for each in marks):
-            raise ValueError("with Csv, separator, quotechar and escapechar must be ASCII")
+        self.syntax(options.dialect("utf-8")).check()
+
+    def framed(self, lines: Dialect) -> Dialect:
+        return lines._replace(comment=self.comment or None, is_padded=bool(self.trim))
+
+    def syntax(self, dialect: Dialect) -> Syntax:
+        quote, escape = dialect.quotechar, dialect.csv_marks["escapechar"]
+        comment = self.comment or None
+        return Syntax(dialect.separator, quote, escape, comment, dialect.is_padded, self.dialect)
 
     def read_header(self, sample: Sample, options: "Options") -> Header | None:
-        from beam_textstream.formats.csv.sniff import find_header
+        from beam_textstream.formats.csv.header import read_header
 
-        return find_header(sample, options)
+        return read_header(sample, self, options)
+
+    def names_in(self, columns: Any) -> Sequence[str]:
+        return list(columns.names)
 
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
         from beam_textstream.formats.csv.parse import parse
 
         return parse(block, columns, self, options.errors)
+
+    @property
+    def cutting_settings(self) -> dict[str, Any]:
+        settings = {"header": self.has_header is not False, "comment": self.comment or None}
+        return {"type": "csv", **settings}
+
+    def describe(self) -> dict[str, Any]:
+        """The marks count among the reader's options."""
+        left_out = {
+            *_MARKS,
+            "escape_formulas",
+            *["header"] * bool(self.header and not self.dialect),
+        }
+        return {name: value for name, value in super().describe().items() if name not in left_out}

@@ -1,110 +1,205 @@
-"""CSV records as columns. Arrow cuts them into fields, and `values` types those."""
+"""CSV records as typed columns: which records are rows, and what is wrong with the others."""
 
-from typing import Any
+import dataclasses
+import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from beam_textstream.formats import text_table
-from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.csv import Csv
+from beam_textstream.formats.csv.fields import (
+    Mask,
+    Splitter,
+    Values,
+    literal,
+    matching,
+    starting_with,
+)
+from beam_textstream.formats.csv.header import Columns
+from beam_textstream.formats.csv.syntax import Quoted, Syntax
+from beam_textstream.formats.json import text as json_text
+from beam_textstream.formats.rules import edges_of, has_only
 from beam_textstream.formats.table import Table
-from beam_textstream.formats.text import TextFormat
-from beam_textstream.formats.values import bytes_of, has_only, indexes_of
-from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.formats.types import class_of
 from beam_textstream.framing.arrow import text_column
 from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.dialect import Dialect
 
+_FOOTER = re.compile(r"\W*(?:(?:grand |sub)?total|sum)\b|\(?\d+ (?:row|record)", re.IGNORECASE)
 _STRAY_MARK = (
     "a byte-order mark is in the middle of the file, as when files are joined with cat; "
     "read them apart"
 )
-_NOT_ONE_ROW = "a line end inside the record is neither quoted nor escaped; check quotechar"
 
 
-def parse(block: Block, names: tuple[str, ...], format_: TextFormat, errors: str) -> Table:
-    wanted = text_table.wanted(names, format_)
-    splitter = _Splitter(block.dialect, len(names), wanted)
-    indexes, rows = splitter.split(text_column(block, True, errors))
-    texts: list[pa.Array | None] = [None] * len(names)
-    for place in wanted:
-        texts[place] = rows[str(place)].chunk(0)
-    return text_table.typed(names, texts, indexes, splitter.reasons, format_)
+def parse(block: Block, columns: Columns, format_: Csv, errors: str) -> Table:
+    syntax, records = format_.syntax(block.dialect), text_column(block, True, errors)
+    plan = text_table.projection(columns.names, format_)
+    rows = _Rows(columns, format_, syntax)
+    splitter = Splitter(
+        syntax, columns.usual_width, plan.wanted, tuple(format_.null_values), rows.fit
+    )
+    is_kept, is_odd = ~rows.are_skipped(records), rows.are_odd(records, block)
+    indexes, texts, reasons = splitter.split(records, is_kept, is_odd, len(columns.names))
+    table = text_table.typed(plan, texts, indexes, reasons, format_)
+    if rows.extras:
+        table.extras = [json_text.dumps(rows.extras.get(each, {})) for each in indexes.tolist()]
+    for index in table.reasons:
+        if _FOOTER.match(text := records[index].as_py()) and "footer" not in table.reasons[index]:
+            table.reasons[index] += f"; {_as_footer(text, syntax)}"
+    return table
 
 
-class _Splitter:
-    """Cuts records into the wanted fields, and notes the records that cannot be cut."""
+@dataclasses.dataclass
+class _Rows:
+    """Tells the records of one block apart. A cheap look picks those that need a closer one."""
 
-    def __init__(self, dialect: Dialect, width: int, wanted: list[int]) -> None:
-        self.reasons: Reasons = {}
-        self._marks = dialect.csv_marks
-        self._names = list(map(str, range(max(width, 1))))
-        self._types = dict.fromkeys(map(str, wanted or [0]), pa.string())
+    columns: Columns
+    format: Csv
+    syntax: Syntax
+    extras: dict[int, dict[str, str | None]] = dataclasses.field(default_factory=dict)
 
-    def split(self, records: pa.Array) -> tuple[Indexes, pa.Table]:
-        """Returns which records gave rows, and the rows, with columns named by their places."""
-        separator, quote = (
-            rf"\x{ord(self._marks[name] or self._marks['delimiter']):02x}"
-            for name in ("delimiter", "quotechar")
-        )
-        empty = rf"(?:{quote}{quote})?"
-        blank = rf"^(?:[ \t]*|{empty}(?:[ \t]*{separator}[ \t]*{empty})+)[\r\n]*$"
-        is_left_out = pc.match_substring_regex(records, blank)
-        if not has_only(records, "\0", "\x7f"):
-            # Arrow drops a mark at the start of its input, and sees no opening quote after one.
-            marked = pc.match_substring_regex(records, rf"^\x{{feff}}|{separator}\x{{feff}}{quote}")
-            self.reasons.update(dict.fromkeys(indexes_of(marked), _STRAY_MARK))
-            is_left_out = pc.or_(is_left_out, marked)
-        indexes = np.arange(len(records))
-        if is_left_out.true_count:
-            is_kept = pc.invert(is_left_out)
-            records, indexes = records.filter(is_kept), np.array(indexes_of(is_kept), np.intp)
-        rows = self._rows(records, indexes)
-        if self.reasons:
-            indexes = indexes[~np.isin(indexes, list(self.reasons))]
-        return indexes, rows.combine_chunks()
+    def are_skipped(self, records: pa.Array) -> Mask:
+        """Comments, and records that hold no value."""
+        syntax = self.syntax
+        separator, pair = literal(syntax.separator), literal(2 * (syntax.quote or ""))
+        empty = rf"[ \t]*(?:{pair})?[ \t]*"
+        blank = rf"[ \t]*|{empty}(?:{separator}{empty})+"
+        if syntax.is_pandas:
+            blank = " *" if syntax.separator == "\t" else r"[ \t]*"
+        elif syntax.dump:  # Every line of a dump is a row, but for the mark at its end.
+            blank = r"\\\." + "|" * (len(self.columns.names) > 1)
+        comment = f"|^{literal(syntax.comment)}" if syntax.comment else ""
+        firsts = f" \t\r\n\\{syntax.separator[0]}{syntax.quote or ''}{(syntax.comment or '')[:1]}"
+        among = starting_with(records, firsts)
+        skipped = matching(records, rf"^(?:{blank})[\r\n]*${comment}", among)
+        if skipped.any() and (row := self._empty_row()) is not None:
+            skipped &= ~matching(records, rf"^{row}\n$", skipped)
+        return skipped
 
-    def _rows(self, records: pa.Array, indexes: Indexes) -> pa.Table:
-        """Halves the records until Arrow sees as many as there are, as positions rest on that."""
-        if not len(records):
-            return pa.schema(self._types).empty_table()
-        uneven: list[Any] = []
-        rows = self._parse(bytes_of(records), uneven)
-        if rows is not None and len(rows) + len(uneven) == len(records):
-            for row in uneven:
-                self.reasons[int(indexes[row.number - 1])] = (
-                    f"the record has {row.actual_columns} field{'s' * (row.actual_columns > 1)}, "
-                    f"not {row.expected_columns}; check its separators and quotes"
-                )
-            return rows
-        if len(records) == 1:
-            self.reasons[int(indexes[0])] = _NOT_ONE_ROW
-            return self._rows(records[:0], indexes[:0])
-        halves = (slice(len(records) // 2), slice(len(records) // 2, None))
-        return pa.concat_tables(self._rows(records[half], indexes[half]) for half in halves)
-
-    def _parse(self, data: pa.Buffer, uneven: list[Any]) -> pa.Table | None:
-        def skip(row: Any) -> str:
-            uneven.append(row)
-            return "skip"
-
-        parsing = csv.ParseOptions(
-            delimiter=self._marks["delimiter"],
-            quote_char=self._marks["quotechar"] or False,
-            escape_char=self._marks["escapechar"] or False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=skip,
-        )
-        reading = csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 1, column_names=self._names
-        )
-        converting = csv.ConvertOptions(
-            check_utf8=False, column_types=self._types, include_columns=list(self._types)
-        )
-        try:
-            return csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
-        except pa.ArrowInvalid:
+    def _empty_row(self) -> str | None:
+        """A pattern of the row of empty values that our writer makes under this very header."""
+        format_, syntax, header = self.format, self.syntax, self.columns.header
+        if format_.schema is None or format_.is_inferred or "" not in format_.null_values:
             return None
+        names = [format_.names_of(each.name)[0] for each in format_.fields]
+        is_ours = header in (None, syntax.separator.join(names)) and not self.columns.has_titles
+        if not is_ours or syntax.separator != (format_.separator or ","):
+            return None
+        pair, cells = literal(2 * (syntax.quote or "")), []
+        for field in format_.fields:
+            is_text = class_of(field.type) in (str, bytes)
+            if not (field.nullable or (is_text and pair)):
+                return None
+            is_bare = not is_text and len(names) > 1
+            cells.append("" if is_bare else f"(?:{pair})" + "?" * (is_text and field.nullable))
+        return literal(syntax.separator).join(cells)
+
+    def are_odd(self, records: pa.Array, block: Block) -> Mask:
+        """Those that `fit` may object to, though they have the usual number of fields."""
+        header, syntax = self.columns.header, self.syntax
+        if self.columns.usual_width < self.columns.least_width and not self.format.ragged:
+            return np.ones(len(records), np.bool_)
+        is_odd = starting_with(records, "#\ufeff")
+        if header:
+            over = np.diff(edges_of(records)) - len(header.encode())
+            is_odd |= (over >= 0) & (over <= 2) & starting_with(records, header[0])
+        if syntax.separator in "\t|" and block.lines > block.records:
+            is_odd |= np.diff(block.bounds().lines) > 1
+        if syntax.quote and not has_only(records, "\0", "\xee"):
+            is_odd |= matching(records, rf"\x{{feff}}{literal(syntax.quote)}")
+        return is_odd
+
+    def fit(self, index: int, text: str, values: Values | None) -> Values | str:
+        columns, format_, syntax = self.columns, self.format, self.syntax
+        marked_quote = f"{syntax.separator}\ufeff{syntax.quote}"
+        if text.startswith("\ufeff") or marked_quote in text:
+            return _STRAY_MARK
+        if not syntax.is_pandas and (reason := self._doubt(text, values)):
+            return reason
+        if values is None:
+            return self._about_quotes(text)
+        width = len(columns.names)
+        if beyond := {f"column_{n}": v for n, v in enumerate(values, 1) if n > width and v != ""}:
+            if not (format_.ragged and format_.has_header is False and format_.schema):
+                return self._about_width(text, len(values))
+            if format_.fails_on_extra:
+                return format_.about_extra(f"field {len(values)}")
+            self.extras[index] = beyond
+        if len(values) < columns.least_width and not format_.ragged:
+            return self._about_width(text, len(values))
+        return values if format_.ragged else values + [""] * (width - len(values))
+
+    def _doubt(self, text: str, values: Values | None) -> str | None:
+        """Why a record may not be what it seems, unless the user has said."""
+        columns, format_, syntax = self.columns, self.format, self.syntax
+        if text.startswith("#") and format_.comment is None and not syntax.dump:
+            fits = values is not None and len(values) == columns.usual_width
+            if text.startswith("# ") or columns.has_comments or not fits:
+                return (
+                    "the record may be a comment; pass comment='#' to skip such records, or "
+                    "comment='' to read them as rows"
+                )
+        if text == columns.header and format_.header is None and len(columns.names) > 1:
+            return (
+                "the record repeats the header, as when files are joined; read them apart, or "
+                "pass header=True to read it as a row"
+            )
+        if values is None:
+            return None
+        if format_.quotechar is None and hides_rows(text, values, syntax):
+            return (
+                "a quote that opens here closes on a later line, and each line could be a row; "
+                "pass quotechar='' if quotes are data, or quotechar='\"' if it is one value"
+            )
+        padded = (e for e in values if e and e[0] == " " and type(e) is not Quoted)
+        if format_.trim is None and any(e.lstrip(" ")[:1] == syntax.quote for e in padded):
+            return (
+                "a quote follows spaces; pass trim=True if they are padding, or trim=False if "
+                "both are data"
+            )
+        return None
+
+    def _about_quotes(self, text: str) -> str:
+        syntax, lines = self.syntax, len(text.splitlines())
+        cure = "double the quotes inside a value, or pass quotechar='' if quotes are data"
+        if syntax.is_pandas:
+            cure = "double the quotes inside a value, or pass escapechar= or quoting=3"
+        elif f"\\{syntax.quote}" in text and syntax.escape is None:
+            cure = "pass escapechar='\\\\' if a backslash protects a quote, or else quotechar=''"
+        elif syntax._replace(is_padded=True).split(text) is not None:
+            cure = "pass trim=True if the spaces are padding"
+        span = f", and the record takes up {lines} lines" * (lines > 1)
+        return f"text follows a closing quote{span}; {cure}"
+
+    def _about_width(self, text: str, count: int) -> str:
+        width, syntax = len(self.columns.names), self.syntax
+        if syntax.is_pandas:
+            cure = "mend it, or pass on_bad_lines='skip'"
+        elif f"\\{syntax.quote}" in text and syntax.escape is None:
+            cure = "pass escapechar='\\\\' if a backslash protects a quote"
+        elif count < width:
+            cure = "pass ragged=True if rows may end early"
+            cure += f"; {_as_footer(text, syntax)}" * (count == 1)
+        elif self.format.has_header is False:
+            cure = "give a schema with ragged=True to leave out the rest, or mend it"
+        else:
+            cure = "put quotes around a value that holds the separator"
+            cure += ", or pass a separator= that the file lacks" * (width == 1)
+        return f"the record has {count} field{'s' * (count > 1)}, not {width}; {cure}"
+
+
+def hides_rows(text: str, values: Values, syntax: Syntax) -> bool:
+    """Whether two stray quotes may have joined rows, where files seldom have quoting at all."""
+    if syntax.separator not in "\t|" or len(values) < 2:
+        return False
+    lines = re.split("\r\n?|\n", text)
+    is_lone_pair = len(lines) > 1 and sum(type(each) is Quoted for each in values) == 1
+    return is_lone_pair and all(e.count(syntax.separator) == len(values) - 1 for e in lines if e)
+
+
+def _as_footer(text: str, syntax: Syntax) -> str:
+    start = re.match(r"\w{1,20}|.?", text)
+    if syntax.is_pandas or not start or start[0] == syntax.quote:
+        return "it may be a footer"
+    return f"it may be a footer, which comment={start[0]!r} would skip"

@@ -1,234 +1,344 @@
-"""Finds a CSV file's separator and header, and which of its columns a schema wants."""
+"""Finds a CSV file's separator and header in a sample. Nothing here does I/O.
 
-import csv
+`sniff` gives one reading, or the rivals that the sample cannot choose between. The evidence for a
+header is a *typed* column: numbers, dates or the like, below a name that is none.
+"""
+
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, count, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from beam_textstream.errors import Fault, Truncated
-from beam_textstream.formats.base import Header, Sample
-from beam_textstream.formats.csv import Csv
-from beam_textstream.formats.limits import MAX_COLUMNS
-from beam_textstream.formats.names import columns_named
-from beam_textstream.framing import encodings
-from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.cutter import Cutter, Mark
-from beam_textstream.framing.dialect import Dialect
-from beam_textstream.framing.plausibility import SEPARATOR_LINE, SEPARATORS, check_quotes
-
-if TYPE_CHECKING:
-    from beam_textstream.options import Options
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 SEARCHED_RECORDS = 100
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_JUDGED_ROWS = 30
+_VALUE = re.compile(
+    r"[-+\u2212(]?[$€£]? ?\.?\d[\d.,'’ \xa0]*(?:[eE][-+]?\d+)? ?[%€)]?"
+    r"|\d{1,4}[-/.:]\d\d?[-/.:\d ,TZ+]*(?:[AP]M|UTC)?"
+    r"|(?:\d\d?[-/ ][A-Za-z]{3,9}[-/ ]|[A-Za-z]{3,9} \d\d?,? )\d{4}(?: .*)?"
+    r"|(?i:true|false)|[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
+)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_NO_VALUE = frozenset(("", "-", "?", "na", "n/a", "nan", "none", "null", "\\n", "#n/a"))
 
 
-class _Record(NamedTuple):
-    """One of a file's first records, as it is under one separator."""
+class Row(NamedTuple):
+    """A record that is not blank, as it is under one separator."""
 
-    number: int
-    cells: list[str]
-    block: Block
-    place: int  # In the block.
+    number: int  # Among all the sample's records.
+    text: str
+    cells: tuple[str, ...]  # Without their padding.
+    is_padded: bool = False
+    is_malformed: bool = False
 
     @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    def used(self) -> int:
+        """The cells up to the last that is not empty."""
+        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
 
     @property
-    def alone(self) -> Block:
-        return self.block.slice(self.place, self.place + 1)
+    def is_lone(self) -> bool:
+        return sum(map(bool, self.cells)) <= 1
 
     @property
-    def after(self) -> Mark:
-        return Mark(self.alone.end, self.alone.next_line)
+    def is_comment(self) -> bool:
+        return self.text.startswith("#") and self.cells[0] != "#"
 
 
-def find_header(sample: Sample, options: "Options") -> Header | None:
-    assert isinstance(options.format, Csv)
-    format_, (data, first, dialect, is_ended, is_last) = options.format, sample
-    tables = []
-    for each in _dialects(data, dialect, options):
-        records = _records(data, each, first, is_ended, options)
-        top = list(islice(records, 1))
-        if top and len(top[0].cells) > MAX_COLUMNS:
-            raise _too_large()
-        if top and _names_all(top[0], format_):  # The usual case needs no search.
-            return _accept(top[0], options)
-        tables.append([*top, *islice(records, SEARCHED_RECORDS - 1)])
-    longest = max(map(len, tables))
-    if not (is_last or longest == SEARCHED_RECORDS):
-        return None
+class Reading(NamedTuple):
+    """One way to read a file: `rows[top]` is the header, or else the first row."""
 
-    blank = next((each for each in tables if _is_blank(each) and len(each) == longest), None)
-    find = _by_names if format_.schema is not None and format_.header else _by_shape
-    if blank is None and (found := find(tables, format_)):
-        return _accept(found, options)
-    if longest < SEARCHED_RECORDS and not is_ended:
-        return None
-    if blank is None:
-        raise _no_header(tables, format_)
-    if longest == SEARCHED_RECORDS:
-        raise Fault("schema", f"the first {SEARCHED_RECORDS} records are blank; skip them")
-    # What is left is nothing, or a quote that is never closed, which reading reports.
-    body = blank[-1].after if blank else first
-    return Header(blank[-1].block.dialect if blank else dialect, body, (), len(blank))
+    separator: str
+    rows: Sequence[Row]
+    top: int
+    has_header: bool = True
+    ragged: bool = False
 
+    @property
+    def first(self) -> Row:
+        return self.rows[self.top]
 
-def _is_blank(table: list[_Record]) -> bool:
-    return not any(each.filled for each in table)
+    @property
+    def body(self) -> list[Row]:
+        below = self.rows[self.top + self.has_header :]
+        return [row for row in below if not row.is_comment][:_JUDGED_ROWS]
 
+    @property
+    def width(self) -> int:
+        """How many fields the rows have."""
+        if self.has_header:
+            return len(self.first.cells) + self.has_row_names
+        widths = [len(row.cells) for row in self.body or [self.first]]
+        return max(widths) if self.ragged else Counter(widths).most_common(1)[0][0]
 
-def _dialects(sample: bytes, dialect: Dialect, options: "Options") -> list[Dialect]:
-    if options.separator is not None:
-        return [dialect]
-    text, marks = sample.decode(str(dialect.encoding), "replace"), dialect.csv_marks
-    stated = SEPARATOR_LINE.match(text)
-    return [
-        dialect._replace(separator=each)
-        for each in (stated[2] if stated and stated[2].isascii() else SEPARATORS)
-        if each == "," or each in text
-        if each not in (marks["quotechar"], marks["escapechar"], "\r", "\0")
-    ] or [dialect]
+    @property
+    def has_row_names(self) -> bool:
+        """Whether each row begins with a name that the header lacks, as R writes them."""
+        body, wider = self.body, len(self.first.cells) + 1
+        if not self.has_header or not body or any(len(row.cells) != wider for row in body):
+            return False
+        is_quoted = all(row.text.startswith('"') for row in (self.first, *body))
+        is_usual = self.separator == " " or (self.separator == "\t" and len(body) > 2 < wider)
+        are_names = len({row.cells[0] for row in body}) == len(body)
+        is_plausible = is_usual or (is_quoted and wider > 2)
+        return is_plausible and are_names and any(row.cells[-1] for row in body)
 
+    @property
+    def fitting(self) -> list[Row]:
+        width = self.width
+        least = 0 if self.ragged else self.first.used if self.has_header else width
+        return [
+            row
+            for row in self.body
+            if least <= len(row.cells) and row.used <= width and not row.is_malformed
+        ]
 
-def _records(
-    sample: bytes, dialect: Dialect, first: Mark, is_ended: bool, options: "Options"
-) -> Iterator[_Record]:
-    cutter = Cutter(dialect, first, first.offset, len(sample))
-    numbers = count()
-    with suppress(Truncated):
-        for block in chain(cutter.feed(sample), cutter.finish() if is_ended else ()):
-            assert isinstance(block, Block)
-            for place, raw in enumerate(block.raw_records(keep_ends=False)):
-                yield _Record(next(numbers), _cells(raw, dialect), block, place)
+    @property
+    def misfits(self) -> float:
+        """The share of rows that it cannot read."""
+        return 1 - len(self.fitting) / len(body) if (body := self.body) else 0
 
+    @property
+    def titles(self) -> list[Row]:
+        return [row for row in self.rows[: self.top] if not row.is_comment]
 
-def _cells(record: bytes, dialect: Dialect) -> list[str]:
-    line = record.decode(str(dialect.encoding), "replace")
-    if SEPARATOR_LINE.match(f"{line}\n"):
-        return []
-    try:
-        return list(map(str.strip, next(csv.reader([line], **dialect.csv_marks))))
-    except csv.Error:  # A field that is too long to be a name.
-        return [line]
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("",) * self.has_row_names + self.first.cells
 
+    def typed(self, rows: Sequence[Row] | None = None, share: float = 0.6) -> list[int]:
+        """The columns in which that share of the cells are values."""
+        rows, found = self.fitting if rows is None else rows, []
+        for place in range(self.width):
+            cells = [cell for row in rows if not _is_missing(cell := _cell(row, place))]
+            if cells and sum(map(_is_value, cells)) >= share * len(cells):
+                found.append(place)
+        return found
 
-def _found(record: _Record, format_: Csv) -> list[list[int]]:
-    return columns_named(tuple(each.name for each in format_.fields), tuple(record.cells))
-
-
-def _names_all(record: _Record, format_: Csv) -> bool:
-    return format_.schema is not None and format_.header and all(_found(record, format_))
-
-
-def _missing(record: _Record, format_: Csv) -> list[str]:
-    pairs = zip(format_.fields, _found(record, format_), strict=True)
-    return [field.name for field, found in pairs if not (found or field.nullable)]
-
-
-def _matches(record: _Record, format_: Csv) -> int:
-    return sum(map(bool, _found(record, format_)))
-
-
-def _by_names(tables: Sequence[list[_Record]], format_: Csv) -> _Record | None:
-    """The first record with every required column or, if none is, the one with most columns."""
-    has_required = not all(each.nullable for each in format_.fields)
-    return min(
-        (
-            record
-            for record in chain.from_iterable(tables)
-            if _matches(record, format_) and not _missing(record, format_)
-        ),
-        key=lambda each: (each.number * has_required, -_matches(each, format_), each.number),
-        default=None,
-    )
+    @property
+    def is_proven(self) -> bool:
+        """Whether the header names a typed column, so that it cannot be one of the rows."""
+        if not self.has_header:
+            return len(self.typed()) == self.width
+        names = self.names
+        named = [names[place] for place in self.typed() if not _is_missing(names[place])]
+        values = [name for name in named if _holds_value(name)]
+        years = [int(name) for name in values if _YEAR.fullmatch(name)]
+        if len(years) == len(values) > 1 and all(0 < b - a <= 10 for a, b in pairwise(years)):
+            return not all(any(map(_YEAR.fullmatch, row.cells)) for row in self.fitting)
+        if values and self.misfits:
+            return False
+        return len(named) > len(values) == len(set(filter(_is_value, values)))
 
 
-def _by_shape(tables: Sequence[list[_Record]], format_: Csv) -> _Record:
-    """The top of the table under the separator that gives most rows of one width."""
-
-    def rank(found: tuple[_Record, list[_Record]]) -> tuple[int, int]:
-        top, table = found
-        width = len(format_.fields) if format_.schema else len(top.cells)
-        rows = sum(len(each.cells) == width for each in table[top.number :])
-        return (rows, width) if width > 1 else (0, 0)
-
-    tops = [(top, table) for table in tables if (top := _top(table, format_))]
-    return max(tops, key=rank)[0]
+Matcher = Callable[[Row], tuple[int, bool]]
+"""How many of a schema's columns a row names, and whether the required ones are among them."""
 
 
-def _top(table: list[_Record], format_: Csv) -> _Record | None:
-    """The first record below a title: lone cells, or narrow records that end in a blank one."""
-    filled = [each for each in table if each.filled]
-    if not filled or not format_.header:
-        return next(iter(filled), None)
-    ((width, _),) = Counter(len(each.cells) for each in reversed(filled)).most_common(1)
-    wide = next((e for e in filled if len(e.cells) == width and any(e.cells[1:])), filled[0])
-    for above in reversed(table[: wide.number]):
-        if not above.filled:
-            break
-        if any(above.cells[1:]) and not above.cells[0].startswith("#"):
-            return filled[0]
-    return filled[0] if any(map(_NUMBER.fullmatch, wide.cells)) else wide
+def sniff(
+    tables: Mapping[str, Sequence[Row]], header: bool | None, ragged: bool, width: int | None = None
+) -> list[Reading]:
+    """Reads by shape. The first table is under the separator that a lone column is given.
 
-
-def _accept(record: _Record, options: "Options") -> Header:
-    format_: Any = options.format
-    block, dialect = record.alone, record.block.dialect
-    if len(record.cells) > MAX_COLUMNS:
-        raise _too_large()
-    if format_.header:
-        body, columns = record.after, _names(record, options)
+    Args:
+        tables: The sample's rows under each separator that is possible.
+        width: How many columns a file with no header is to have.
+    """
+    firsts = [Reading(s, rows, 0, header is not False, ragged) for s, rows in tables.items()]
+    if header is None:
+        found = [readings for each in firsts if (readings := _table_in(each))]
     else:
-        body, columns = Mark(block.offset, block.line), _numbered([""] * len(record.cells))
-        if format_.schema:
-            columns = tuple(each.name for each in format_.fields)
-    return Header(dialect, body, columns, record.number)
+        found = [[each] for each in firsts if each.width > 1]
+        found = [each for each in found if each[0].width == width] or found * (width != 1)
+    if not found:
+        return _lone_column(firsts[0]) if header is None else firsts[:1]
+    best = [each for each in found if not any(_beats(o[0], each[0]) for o in found if o != each)]
+    return best[0] if len(best) == 1 else [each[0] for each in best or found]
 
 
-def _numbered(cells: list[str]) -> tuple[str, ...]:
-    return tuple(cell or f"column_{number}" for number, cell in enumerate(cells, 1))
+def by_names(
+    tables: Mapping[str, Sequence[Row]], header: bool | None, wanted: int, matches: Matcher
+) -> list[Reading]:
+    """Reads by the names of a schema with `wanted` columns. Returns nothing if no row has them."""
+    found = [
+        (count, Reading(separator, rows, top))
+        for separator, rows in tables.items()
+        for top, row in enumerate(rows)
+        if row.number < SEARCHED_RECORDS
+        for count, is_enough in [matches(row)]
+        if count and is_enough
+    ]
+    if not found:
+        return []
+    count, best = min(found, key=lambda e: (-e[0], e[1].first.number, e[1].misfits))
+    typed = best.typed()
+    is_data = count < wanted and not best.is_proven and _has_values(best.first, typed)
+    above = best.rows[best.top - 1] if best.top and not _is_apart(best, best.top - 1) else None
+    if above and not above.is_comment and len(above.cells) == best.width:
+        is_title = above.is_lone and best.width > 1
+        is_row = all(_is_value(c) or _is_missing(c) for c in map(above.cells.__getitem__, typed))
+        is_data |= is_row and not is_title and (count < wanted or _has_values(above, typed))
+    is_doubted = is_data and header is None
+    return [best, best._replace(top=0, has_header=False)] if is_doubted else [best]
 
 
-def _names(record: _Record, options: "Options") -> tuple[str, ...]:
-    format_: Any = options.format
-    block, columns = record.alone, _numbered(record.cells)
-    check_quotes(record.block.slice(0, record.place + 1))
-    try:
-        block.texts(errors=options.errors)
-    except UnicodeDecodeError as error:  # A wanted column may be hidden by it.
-        reason = encodings.explain(error, str(block.dialect.encoding))
-        raise block.fault(0, "schema", f"the header cannot be read, as {reason}") from None
-    names = tuple(each.name for each in format_.fields) if format_.schema else columns
-    for name, found in zip(names, columns_named(names, columns), strict=True):
-        if len(found) > 1:
-            reason = f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}"
-            raise block.fault(0, "schema", f"{reason}; rename one")
-    return columns
+def _table_in(start: Reading) -> list[Reading]:
+    """Returns the readings that have several columns under one separator, the likeliest first."""
+    reading = start
+    while reading.top + 1 < len(start.rows) and _may_be_title(reading):
+        reading = reading._replace(top=reading.top + 1)
+    if reading.first.number >= SEARCHED_RECORDS:
+        return []
+    if not reading.is_proven and reading.top and _looks_like_data(reading):
+        above = reading._replace(top=reading.top - 1)
+        if len(above.first.cells) > 1 and not _is_prose(above):
+            return _checked(above, start)
+        is_table = len(reading.first.cells) > 1 and 2 * len(reading.body) + 2 > len(reading.titles)
+        return [reading._replace(has_header=False), *_other_than(reading, start)] * is_table
+    if reading.width > 1 and (reading.is_proven or 2 * len(reading.body) + 2 > len(reading.titles)):
+        return _checked(reading, start)
+    if start.width == 1 or start.first.is_comment:
+        return []
+    return [start, reading._replace(top=1)] if len(start.body) > 1 else _checked(start, start)
 
 
-def _no_header(tables: Sequence[list[_Record]], format_: Csv) -> Fault:
-    nearest = max(
-        (each for each in chain.from_iterable(tables) if each.filled),
-        key=lambda each: (_matches(each, format_), -each.number, len(each.cells)),
-    )
-    missing = _missing(nearest, format_) or [each.name for each in format_.fields]
-    cure = "make it optional in the schema" if _matches(nearest, format_) else "pass header=False"
-    reason = (
-        f"no header has the column {', '.join(map(repr, missing)):.200}; the nearest has "
-        f"{', '.join(map(repr, nearest.cells)):.200}; check the names, the separator and the "
-        f"encoding, or {cure}"
-    )
-    return nearest.block.fault(nearest.place, "schema", reason)
+def _may_be_title(reading: Reading) -> bool:
+    first, following = reading.first, reading._replace(top=reading.top + 1)
+    if first.is_comment or reading.misfits > 0.5 or (first.is_lone and not reading.has_row_names):
+        return True
+    is_other_shape = len(first.cells) != len(following.first.cells) and not reading.has_row_names
+    is_set_off = _is_apart(reading, reading.top) or is_other_shape
+    is_header = following.is_proven and not any(map(_is_value, following.first.cells))
+    return is_set_off and is_header and following.misfits <= reading.misfits
 
 
-def _too_large() -> Fault:
-    return Fault(
-        "schema",
-        f"a header must have at most {MAX_COLUMNS} columns, and end within the first "
-        "MiB; check the names, and for a quote that is not closed",
-    )
+def _is_prose(reading: Reading) -> bool:
+    """Whether the row above some data is a title or a comment, rather than their names."""
+    first = reading.first
+    is_index = len(first.cells) == 2 and not first.cells[0]
+    is_narrow = len(reading.body) > 1 and all(row.used > reading.width for row in reading.body)
+    is_misfit = reading.misfits > 0.5 and (_is_spaced(reading) or is_narrow or reading.fitting)
+    return first.text.startswith("# ") or (first.is_lone and not is_index) or bool(is_misfit)
+
+
+def _checked(reading: Reading, start: Reading) -> list[Reading]:
+    """Adds the rivals of a header: that it is data, that what is above it is, or what is below."""
+    if _looks_like_data(reading):
+        return [reading._replace(has_header=False), reading]
+    if not _are_titles(reading):
+        return [reading, *_other_than(reading, start)]
+    gaps = [_is_apart(reading, n) for n in range(reading.top, len(reading.rows) - 1)]
+    if gaps[:2] == [True, False] and not reading.is_proven:
+        return [reading, reading._replace(top=reading.top + 1)]
+    rows = reading.fitting
+    for count in (1, 2):
+        typed = reading.typed(rows[count:], share=1)
+        cells = [[_cell(row, place) for place in typed] for row in rows[:count]]
+        are_names = not any(_is_value(cell) for row in cells for cell in row)
+        if len(rows) >= 2 * count and are_names and not all(map(_is_missing, cells[-1])):
+            return [reading, reading._replace(top=reading.rows.index(rows[count - 1]))]
+    return [reading]
+
+
+def _other_than(reading: Reading, start: Reading) -> Iterator[Reading]:
+    """The first row is the header, be it of one column."""
+    top = start.rows.index(reading.titles[0]) if reading.titles else reading.top - 1
+    if len(start.rows[top].cells) > 1:
+        yield start._replace(top=top)
+    else:
+        whole = [row._replace(cells=(row.text,)) for row in start.rows]
+        unused = next((s for s in ",;\t|" if not any(s in row.text for row in whole)), "\x1f")
+        yield Reading(unused, whole, top)
+
+
+def _are_titles(reading: Reading) -> bool:
+    """Whether what lies above the header can be passed over without a word."""
+    titles = reading.titles
+    if not titles:
+        above = reading.rows[reading.top - 1]
+        is_prose = above.is_padded or (reading.width == 1 and above.text.startswith("# "))
+        may_be_names = len(above.cells) == reading.width and not is_prose
+        return not (reading.top and may_be_names) or reading.is_proven
+    if len(titles) > 5 and len(titles) > 2 * len(reading.body):
+        return False
+    wide = [row for row in titles if not row.is_lone]
+    for width, count in Counter(len(row.cells) for row in wide).items():
+        own = Reading(reading.separator, [row for row in wide if len(row.cells) == width], 0)
+        if count > 1 and (count > 3 or own.is_proven or not reading.is_proven):
+            return False  # It may be a table of its own.
+    if reading.is_proven or _is_apart(reading, reading.rows.index(titles[-1])):
+        return True
+    return all(row.is_lone and len(row.cells) == reading.width > 2 for row in titles)
+
+
+def _lone_column(start: Reading) -> list[Reading]:
+    top = next((n for n, row in enumerate(start.rows) if not row.is_comment), 0)
+    reading = start._replace(top=top)
+    if top and _is_apart(start, top - 1):
+        return _checked(start._replace(rows=start.rows[top:]), start)
+    if len(start.rows) > top + 2 and (_is_apart(reading, top) or reading.width > 1):
+        below = reading._replace(top=top + 1)
+        if not below.is_proven and reading.width > 1:
+            return [reading, below]
+        reading = below if below.is_proven else reading
+    return _checked(reading, start)
+
+
+def _looks_like_data(reading: Reading) -> bool:
+    if reading.is_proven:
+        return False
+    names, typed = reading.names, reading.typed()
+    is_index = typed == [0] and not names[0]
+    is_unnamed = any(_is_missing(names[place]) for place in typed) and not is_index
+    return is_unnamed or any(map(_holds_value, names))
+
+
+def _beats(one: Reading, other: Reading) -> bool:
+    """Whether the sample leaves no doubt between two separators."""
+    ours, theirs = one.misfits, other.misfits
+    if ours <= 0.5 < theirs:
+        return True
+    if len(one.titles) < len(other.titles):
+        if other.is_proven and other.has_header:
+            return not ours and (one.is_proven or bool(theirs))
+        return ours <= 0.5 and (one.is_proven or not ours)
+    if len(one.titles) > len(other.titles):
+        is_hidden = other.separator not in one.first.text
+        return one.is_proven and one.has_header and ours < theirs and is_hidden
+    if one.is_proven and _is_spaced(other) and not _is_spaced(one):
+        return ours <= theirs or ours <= 0.25
+    if one.is_proven and not other.is_proven:
+        is_weaker = other.first.is_padded > one.first.is_padded or not one.has_header
+        return ours < theirs or (ours == theirs and is_weaker)
+    return one.is_proven and ours < theirs > 0.25
+
+
+def _is_spaced(reading: Reading) -> bool:
+    """Whether only the first row has spaces beside its separators, as prose would."""
+    return reading.first.is_padded and not any(row.is_padded for row in reading.body)
+
+
+def _is_apart(reading: Reading, index: int) -> bool:
+    """Whether a blank record follows a row."""
+    return reading.rows[index + 1].number > reading.rows[index].number + 1
+
+
+def _has_values(row: Row, places: Sequence[int]) -> bool:
+    return any(_is_value(_cell(row, place)) for place in places)
+
+
+def _cell(row: Row, place: int) -> str:
+    return row.cells[place] if place < len(row.cells) else ""
+
+
+def _is_value(cell: str) -> bool:
+    return len(cell) < 200 and _VALUE.fullmatch(cell) is not None
+
+
+def _holds_value(cell: str) -> bool:
+    """Whether it is a value, or would give one under another separator."""
+    return _is_value(cell) or any(map(_is_value, re.split(r"[;|\t]|,(?! )", cell)))
+
+
+def _is_missing(cell: str) -> bool:
+    return cell.lower() in _NO_VALUE

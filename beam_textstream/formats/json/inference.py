@@ -1,4 +1,4 @@
-"""Infers columns from JSON objects."""
+"""Infers columns from JSON objects. What has no one type gets the type `json`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,39 +8,68 @@ from typing import Any
 import pyarrow as pa
 
 from beam_textstream.formats.limits import MAX_COLUMNS, MAX_SCHEMA_DEPTH
-from beam_textstream.formats.schema import WORDS
+from beam_textstream.formats.types import JSON, WORDS
 
 _EXACT_IN_FLOAT = 2**53
+_LARGEST_DECIMAL = 10**29
 
 
-def fields_of(objects: Iterable[dict[str, Any]], depth: int = 1) -> list[pa.Field]:
-    values = defaultdict(list)
-    for name, value in chain.from_iterable(map(dict.items, objects)):
-        values[name].append(value)
-    if len(values) > MAX_COLUMNS or depth > MAX_SCHEMA_DEPTH:
-        raise ValueError(
-            f"a schema has at most {MAX_COLUMNS} columns and {MAX_SCHEMA_DEPTH} levels, and the "
-            "sample has more; give a schema, or pass output='dicts'"
-        )
-    return [pa.field(name, _type_of(each, depth)) for name, each in values.items()]
+class JsonInference:
+    """What has been seen at one place in the records."""
 
+    def __init__(self, depth: int = 0) -> None:
+        self._depth = depth
+        self._classes: set[type] = set()
+        self._count = self._objects = self._items_seen = self._largest = 0
+        self._keys: dict[str, JsonInference] = {}
+        self._items: JsonInference | None = None
 
-def _type_of(values: Iterable[Any], depth: int) -> pa.DataType:
-    """The type of most values. The records that have another will be failures."""
-    by_class = defaultdict(list)
-    for value in values:
-        if value is not None:
-            by_class[float if type(value) is int else type(value)].append(value)
-    commonest, present = max(by_class.items(), key=lambda e: len(e[1]), default=(str, []))
-    if commonest is dict:
-        fields = fields_of(present, depth + 1)
-        return pa.struct(fields) if fields else pa.map_(pa.string(), pa.string())
-    if commonest is list:
-        return pa.list_(_type_of(chain.from_iterable(present), depth + 1))
-    if commonest is not float:
-        return WORDS[commonest.__name__]
-    integers = [each for each in present if type(each) is int]
-    largest = max(map(abs, integers), default=0)
-    if len(integers) == len(present) and largest < 2**63:
-        return WORDS["int"]
-    return WORDS["float" if largest <= _EXACT_IN_FLOAT else "decimal"]
+    def add_header(self, columns: Any) -> None:
+        """JSON has none."""
+
+    def add(self, records: Iterable[Any]) -> None:
+        by_class = defaultdict(list)
+        for value in records:
+            if value is not None:
+                by_class[type(value)].append(value)
+                self._count += 1
+        self._classes.update(by_class)
+        self._largest = max([self._largest, *map(abs, by_class[int])])
+        if self._depth >= MAX_SCHEMA_DEPTH - 1:
+            return
+        if items := list(chain.from_iterable(by_class[list])):
+            self._items = self._items or JsonInference(self._depth + 1)
+            self._items.add(items)
+            self._items_seen += len(items)
+        self._objects += len(by_class[dict])
+        by_key = defaultdict(list)
+        for key, value in chain.from_iterable(map(dict.items, by_class[dict])):
+            by_key[key].append(value)
+        for key, values in by_key.items():
+            if key not in self._keys and len(self._keys) <= MAX_COLUMNS:
+                self._keys[key] = JsonInference(self._depth + 1)
+            if key in self._keys:
+                self._keys[key].add(values)
+
+    def fields(self) -> list[pa.Field]:
+        if len(self._keys) > MAX_COLUMNS:
+            raise ValueError(
+                f"a schema has at most {MAX_COLUMNS} columns, and the records have more; give a "
+                "schema, or pass output='dicts'"
+            )
+        return [each._field(key, self._objects) for key, each in self._keys.items()]
+
+    def _field(self, name: str, expected: int) -> pa.Field:
+        return pa.field(name, self._type(), self._count < expected)
+
+    def _type(self) -> pa.DataType:
+        classes = self._classes
+        if classes == {dict} and 0 < len(self._keys) <= MAX_COLUMNS:
+            return pa.struct(self.fields())
+        if classes == {list} and self._items is not None:
+            return pa.list_(self._items._field("item", self._items_seen))
+        if classes == {int} and self._largest < _LARGEST_DECIMAL:
+            return WORDS["int" if self._largest < 2**63 else "decimal"]
+        if float in classes and classes <= {int, float} and self._largest <= _EXACT_IN_FLOAT:
+            return WORDS["float"]
+        return WORDS[next(iter(classes)).__name__] if classes in ({str}, {bool}) else JSON

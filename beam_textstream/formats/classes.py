@@ -1,0 +1,172 @@
+"""Users' own classes for rows: what their fields are, and how a row is made of plain values.
+
+pydantic's models and Beam's `Timestamp` are known by their shape, so that neither is imported.
+"""
+
+import dataclasses
+import enum
+import functools
+import types
+import typing
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+Builder = Callable[[Any], Any]
+
+
+class Attribute(NamedTuple):
+    name: str
+    hint: Any
+    has_default: bool = False
+    alias: str | None = None
+
+
+def is_named_tuple(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, tuple) and hasattr(hint, "_fields")
+
+
+def is_model(hint: Any) -> bool:
+    return isinstance(hint, type) and hasattr(hint, "model_validate")
+
+
+def is_typed_dict(hint: Any) -> bool:
+    """`typing.is_typeddict` does not know the one from `typing_extensions`."""
+    return isinstance(hint, type) and hasattr(hint, "__required_keys__")
+
+
+def is_row_class(hint: Any) -> bool:
+    is_dataclass = isinstance(hint, type) and dataclasses.is_dataclass(hint)
+    return is_dataclass or is_named_tuple(hint) or is_model(hint) or is_typed_dict(hint)
+
+
+def is_beam_timestamp(hint: Any) -> bool:
+    return isinstance(hint, type) and hint.__module__ == "apache_beam.utils.timestamp"
+
+
+def without_none(hint: Any) -> Any:
+    if typing.get_origin(hint) in (typing.Union, types.UnionType):
+        others = tuple(each for each in typing.get_args(hint) if each is not type(None))
+        return typing.Union[others]  # noqa: UP007 - there may be one, or many
+    return hint
+
+
+def bare(hint: Any) -> Any:
+    """Returns a hint without `None`, `Annotated` or `NewType`."""
+    hint = without_none(hint)
+    if typing.get_origin(hint) is typing.Annotated:
+        return bare(typing.get_args(hint)[0])
+    return bare(hint.__supertype__) if isinstance(hint, typing.NewType) else hint
+
+
+def allows_none(hint: Any) -> bool:
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    return hint in (Any, object) or (is_union and type(None) in typing.get_args(hint))
+
+
+def choices(hint: Any) -> list[Any]:
+    """The values of an `Enum` or a `Literal`."""
+    if isinstance(hint, enum.EnumType):
+        return [each.value for each in typing.cast(Any, hint)]
+    return list(typing.get_args(hint)) if typing.get_origin(hint) is Literal else []
+
+
+@functools.lru_cache(maxsize=256)
+def attributes(row_class: Any) -> list[Attribute]:
+    if is_model(row_class):
+        return [
+            Attribute(name, field.annotation, not field.is_required(), _alias(field))
+            for name, field in row_class.model_fields.items()
+        ]
+    hints = typing.get_type_hints(row_class)
+    if dataclasses.is_dataclass(row_class):
+        return [
+            Attribute(each.name, hints[each.name], each.default is not each.default_factory)
+            for each in dataclasses.fields(row_class)
+            if each.init
+        ]
+    if is_typed_dict(row_class):
+        optional = row_class.__optional_keys__  # type: ignore[attr-defined, unused-ignore]
+        return [Attribute(name, hint, name in optional) for name, hint in hints.items()]
+    return [Attribute(name, hints.get(name, Any)) for name in row_class._fields]
+
+
+def _alias(field: Any) -> str | None:
+    return field.validation_alias if isinstance(field.validation_alias, str) else None
+
+
+@functools.lru_cache(maxsize=256)
+def only_holds_values(hint: Any) -> bool:
+    """Whether it is `NamedTuple`s all the way down, which are made a column at a time."""
+    hint = bare(hint)
+    if is_named_tuple(hint):
+        return all(only_holds_values(each.hint) for each in attributes(hint))
+    if is_row_class(hint) or choices(hint) or hint is uuid.UUID:
+        return False
+    return all(map(only_holds_values, typing.get_args(hint)))
+
+
+@functools.lru_cache(maxsize=256)
+def builder(hint: Any) -> Builder | None:
+    """Returns what makes a plain value, with dicts for rows, into one of a hint.
+
+    It raises ValueError for a value that the hint refuses. None stands for no change.
+    """
+    hint = bare(hint)
+    if is_row_class(hint):
+        return _row_builder(hint)
+    if is_beam_timestamp(hint):
+        return typing.cast(Builder, hint.from_utc_datetime)
+    if isinstance(hint, enum.EnumType) or hint is uuid.UUID:
+        return typing.cast(Builder, hint)
+    if allowed := choices(hint):
+        return functools.partial(_one_of, allowed)
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    arguments = [each for each in typing.get_args(hint) if each is not ...]
+    build = builder(arguments[-1]) if arguments and not is_union else None
+    return build and functools.partial(_each, build)
+
+
+def _row_builder(row_class: Any) -> Builder:
+    fields = attributes(row_class)
+    builders = [(each.name, build) for each in fields if (build := builder(each.hint))]
+    defaulted = [each.name for each in fields if each.has_default and not allows_none(each.hint)]
+    aliases = {each.name: each.alias for each in fields if each.alias}
+    validate = row_class.model_validate if is_model(row_class) else None
+
+    def build_row(values: dict[str, Any]) -> Any:
+        for name, build in builders:
+            if values[name] is not None:
+                try:
+                    values[name] = build(values[name])
+                except ValueError as error:
+                    raise ValueError(f"column {name!r}: {explain(error)}") from None
+        for name in defaulted:
+            if values[name] is None:
+                del values[name]
+        if aliases:
+            values = {aliases.get(name, name): value for name, value in values.items()}
+        return validate(values) if validate else row_class(**values)
+
+    return build_row
+
+
+def _each(build: Builder, values: Any) -> Any:
+    if isinstance(values, Mapping):
+        return dict(zip(values, _each(build, values.values()), strict=True))
+    return [None if each is None else build(each) for each in values]
+
+
+def _one_of(allowed: list[Any], value: Any) -> Any:
+    if value not in allowed:
+        raise ValueError(f"{value!r:.60} is not one of {allowed}")
+    return value
+
+
+def explain(error: Exception) -> str:
+    """Puts pydantic's report, which has several lines, on one."""
+    if not hasattr(error, "errors"):
+        return str(error)
+    first = error.errors()[0]
+    path = ".".join(map(str, first["loc"]))
+    return f"column {path!r}: {first['input']!r:.60}: {first['msg']}" if path else first["msg"]

@@ -1,0 +1,198 @@
+"""Cuts records into columns of text.
+
+Arrow cuts those of which it makes what `Syntax.split` would, and that have the usual number of
+fields. The others go through `Syntax.split` one by one, so a bad record costs only itself.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.csv.syntax import Quoted, Syntax
+from beam_textstream.formats.rules import NO_TEXT, bytes_of, edges_of, has_only
+from beam_textstream.formats.text_table import with_nulls
+from beam_textstream.framing.alphabets import Indexes, true_places
+
+Mask = NDArray[np.bool_]
+Values = list[str | None]
+# Stands in for a separator that Arrow cannot take.
+_UNIT_SEPARATOR = "\x1f"
+
+
+class Splitter(NamedTuple):
+    """Cuts the records of one file.
+
+    Attributes:
+        width: How many fields most records have.
+        wanted: The places to keep, and whether null values are None there.
+        fit: Takes a record's index, text and fields. Returns the fields, or why it is bad.
+    """
+
+    syntax: Syntax
+    width: int
+    wanted: Mapping[int, bool]
+    null_values: tuple[str, ...]
+    fit: Callable[[int, str, Values | None], Values | str]
+
+    def split(
+        self, records: pa.Array, is_kept: Mask, is_odd: Mask, empty_from: int
+    ) -> tuple[Indexes, dict[int, pa.Array], Reasons]:
+        """Returns which records gave rows, their columns, and why the others are bad.
+
+        Args:
+            records: With their line ends.
+            is_odd: Those that `fit` is to see in any case.
+            empty_from: It also sees those that have a field from this place on.
+        """
+        plain = np.flatnonzero(is_kept & ~(is_odd | self._is_irregular(records)))
+        plain, columns = self._by_arrow(records, plain, empty_from)
+        is_left = is_kept.copy()
+        is_left[plain] = False
+        if not len(left := np.flatnonzero(is_left)):
+            return plain, columns, {}
+
+        rows, reasons = {}, {}
+        for index, record in zip(left.tolist(), records.take(left).to_pylist(), strict=True):
+            text = record.removesuffix("\n").removesuffix("\r")
+            fitted = self.fit(index, text, self.syntax.split(text, self.null_values))
+            if isinstance(fitted, str):
+                reasons[index] = fitted
+            else:
+                rows[index] = fitted
+        indexes = np.append(plain, np.array(list(rows), np.intp))
+        order = np.argsort(indexes, kind="stable")
+        for place, has_nulls in self.wanted.items() if rows else ():
+            values = [row[place] if place < len(row) else None for row in rows.values()]
+            more = pa.array(map(self._or_null, values) if has_nulls else values, pa.string())
+            columns[place] = pa.concat_arrays([columns[place], more]).take(order)
+        return indexes[order], columns, reasons
+
+    def _or_null(self, value: str | None) -> str | None:
+        escape = self.syntax.escape
+        if value is None or value not in self.null_values or (escape and escape in value):
+            return value
+        return (
+            value if value == "" and type(value) is Quoted and not self.syntax.is_pandas else None
+        )
+
+    @property
+    def _has_plain_separator(self) -> bool:
+        return len(self.syntax.separator) == 1 and self.syntax.separator.isascii()
+
+    def _is_irregular(self, records: pa.Array) -> Mask:
+        syntax = self.syntax
+        if syntax.is_padded and syntax.separator == " ":
+            return np.ones(len(records), np.bool_)
+        units = np.frombuffer(bytes_of(records), np.uint8)
+        edges = edges_of(records) - edges_of(records)[0]
+        marks = [syntax.escape, syntax.is_pandas and syntax.comment]
+        if not self._has_plain_separator:
+            marks += [syntax.quote, _UNIT_SEPARATOR]
+        elif syntax.is_padded:
+            marks.append(syntax.quote)
+        is_irregular = np.zeros(len(records), np.bool_)
+        for mark in filter(None, marks):
+            places = true_places(units == str(mark).encode()[0])
+            is_irregular[np.searchsorted(edges, places, "right") - 1] = True
+        if syntax.quote is None:  # Arrow would end a record at any CR.
+            return is_irregular | matching(records, r"\r[^\n]")
+        if syntax.quote in marks or _has_only_plain_quotes(units, syntax):
+            return is_irregular
+        separator, quote = map(literal, (syntax.separator, syntax.quote))
+        field = rf"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{separator}\r\n]*)"
+        return is_irregular | ~matching(records, rf"^{field}(?:{separator}{field})*\r?\n?$")
+
+    def _by_arrow(
+        self, records: pa.Array, indexes: Indexes, empty_from: int
+    ) -> tuple[Indexes, dict[int, pa.Array]]:
+        syntax, places = self.syntax, sorted({*self.wanted, *range(empty_from, self.width)} or {0})
+        if not len(indexes) or places[-1] >= self.width:
+            return indexes[:0], dict.fromkeys(self.wanted, pa.array([], pa.string()))
+        records = records if len(indexes) == len(records) else records.take(indexes)
+        if not self._has_plain_separator:
+            records = pc.replace_substring(records, syntax.separator, _UNIT_SEPARATOR)
+        uneven: list[int] = []
+        table = self._table(bytes_of(records), places, uneven).combine_chunks()
+        if uneven:
+            indexes = np.delete(indexes, uneven)
+        assert len(table) == len(indexes), "Arrow has not cut the records where they end"
+        for place in range(empty_from, self.width):
+            is_empty = table[str(place)].is_null()
+            table, indexes = table.filter(is_empty), indexes[is_empty.to_numpy()]
+        return indexes, {
+            place: self._resolved(table[str(place)].combine_chunks(), has_nulls)
+            for place, has_nulls in self.wanted.items()
+        }
+
+    def _table(self, data: pa.Buffer, places: list[int], uneven: list[int]) -> pa.Table:
+        """An empty field with no quotes is null in it."""
+
+        def skip(row: Any) -> str:
+            uneven.append(row.number - 1)
+            return "skip"
+
+        parsing = csv.ParseOptions(
+            delimiter=self.syntax.separator if self._has_plain_separator else _UNIT_SEPARATOR,
+            quote_char=self.syntax.quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+        )
+        names, types = list(map(str, range(self.width))), {str(p): pa.string() for p in places}
+        reading = csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names)
+        converting = csv.ConvertOptions(
+            check_utf8=False,
+            column_types=types,
+            include_columns=list(types),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=self.syntax.is_pandas,
+        )
+        return csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
+
+    def _resolved(self, texts: pa.Array, has_nulls: bool) -> pa.Array:
+        if self.syntax.is_padded and not has_only(texts, "!", "~"):
+            texts = (pc.ascii_ltrim if self.syntax.is_pandas else pc.ascii_trim)(texts, " ")
+            texts = pc.if_else(pc.equal(texts, ""), NO_TEXT, texts)
+        if texts.null_count and not (has_nulls and "" in self.null_values):
+            texts = texts.fill_null("")
+        return with_nulls(texts, tuple(filter(None, self.null_values))) if has_nulls else texts
+
+
+def _has_only_plain_quotes(units: NDArray[np.uint8], syntax: Syntax) -> bool:
+    """Whether quotes open and close in turn, each at the edge of a field or beside another."""
+    quotes = true_places(units == ord(str(syntax.quote)))
+    is_edge = np.zeros(256, np.bool_)
+    is_edge[list(f"{syntax.quote}{syntax.separator}\r\n".encode())] = True
+    before, after = np.maximum(quotes[::2] - 1, 0), np.minimum(quotes[1::2] + 1, len(units) - 1)
+    return len(quotes) % 2 == 0 and bool(is_edge[units[before]].all() & is_edge[units[after]].all())
+
+
+def matching(records: pa.Array, pattern: str, among: Mask | None = None) -> Mask:
+    """Which records hold a pattern. Only those `among` some are tried."""
+    is_found = np.zeros(len(records), np.bool_)
+    chosen = np.arange(len(records)) if among is None else np.flatnonzero(among)
+    if len(chosen):
+        tried = records if len(chosen) == len(records) else records.take(chosen)
+        is_found[chosen] = pc.match_substring_regex(tried, pattern).to_numpy(zero_copy_only=False)
+    return is_found
+
+
+def starting_with(records: pa.Array, characters: str) -> Mask:
+    """Which records may begin with one of some characters. None is empty."""
+    is_wanted = np.zeros(256, np.bool_)
+    is_wanted[[each.encode()[0] for each in characters]] = True
+    mask: Mask = is_wanted[np.frombuffer(records.buffers()[2], np.uint8)[edges_of(records)[:-1]]]
+    return mask
+
+
+def literal(text: str) -> str:
+    """Escapes text for RE2."""
+    return re.sub(r"(?s)[^0-9A-Za-z]", lambda found: rf"\x{{{ord(found[0]):x}}}", text)

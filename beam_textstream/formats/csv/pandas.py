@@ -1,0 +1,65 @@
+"""CSV as `pandas.read_csv` takes it, for the drop-in. Nothing about the dialect is guessed."""
+
+import dataclasses
+import logging
+from typing import TYPE_CHECKING, Any
+
+from beam_textstream.formats import text_table
+from beam_textstream.formats.base import Header, Parsed, Sample
+from beam_textstream.formats.csv import Csv, header
+from beam_textstream.formats.csv.syntax import Syntax
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.framing.plausibility import check_quotes
+
+if TYPE_CHECKING:
+    from beam_textstream.options import Options
+
+_LOGGER = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class PandasCsv(Csv):
+    _: dataclasses.KW_ONLY
+    names: tuple[str, ...] | None = None
+    on_bad_lines: str = "error"
+
+    def syntax(self, dialect: Dialect) -> Syntax:
+        return super().syntax(dialect)._replace(is_pandas=True)
+
+    def read_header(self, sample: Sample, options: "Options") -> Header | None:
+        found = header.cut(sample, sample.dialect, self)
+        if not found.rows:
+            return header.without_rows(sample, found)
+        first = found.rows[0]
+        block = found.alone(first.number)
+        check_quotes(block)
+        (text,) = block.texts(errors="replace")
+        cells = [each or "" for each in self.syntax(found.dialect).split(text) or first.cells]
+        names = self.names or text_table.distinct(cells if self.header else [""] * len(cells))
+        if objection := text_table.projection(names, self).objection:
+            raise block.fault(0, "schema", with_pandas_advice(objection))
+        body = Mark.after(block) if self.header else Mark.at(block, 0)
+        return Header(found.dialect, body, header.Columns(names, len(names)), first.number)
+
+    def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
+        parsed = super().parse(block, columns, options)
+        for index, reason in list(parsed.reasons.items()):
+            if self.on_bad_lines == "error" or "on_bad_lines=" not in reason:
+                parsed.reasons[index] = with_pandas_advice(reason)
+                continue
+            if self.on_bad_lines == "warn":
+                _LOGGER.warning("Skipping line %s", block.fault(index, "parse", reason).line)
+            del parsed.reasons[index]
+        return parsed
+
+
+def with_pandas_advice(reason: str) -> str:
+    """Keeps the cause, and puts pandas' arguments in the place of ours."""
+    cause = reason.partition("; ")[0]
+    if "extra=" in reason:
+        return f"{cause}; it was not in the sample, so choose the columns with usecols="
+    if reason.startswith("column "):
+        return f"{cause}; give the column's type with dtype=, or add the value to na_values="
+    return reason

@@ -1,0 +1,123 @@
+"""Decodes JSON records, so that none can run into its neighbour.
+
+msgspec takes the ordinary ones. Each that it refuses gets a second look, which has the last word.
+"""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from beam_textstream.formats.base import Reasons
+from beam_textstream.formats.json import text as json_text
+from beam_textstream.formats.limits import MAX_JSON_DEPTH
+from beam_textstream.framing.alphabets import Indexes, true_places
+from beam_textstream.framing.blocks import Block
+
+_ANY_OBJECT = msgspec.json.Decoder(dict)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STEPS = np.zeros(256, np.int8)
+_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+_TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} deep; read it as text"
+
+
+@dataclasses.dataclass
+class Decoded:
+    """A `Parsed` of objects as they are."""
+
+    indexes: Indexes
+    objects: list[Any]
+    reasons: Reasons
+
+    def fill(self, name: str, values: Indexes | Sequence[str] | str | None) -> None:
+        column = values.tolist() if isinstance(values, np.ndarray) else values
+        each_value = repeat(column) if isinstance(column, str | None) else column
+        for each, value in zip(self.objects, each_value, strict=False):
+            each[name] = value
+
+    def finish(self, output: str) -> list[Any]:
+        return self.objects
+
+
+def parse(block: Block, errors: str) -> Decoded:
+    def second_look(text: str) -> Any:
+        return json_text.well_formed(one_object(json_text.loads, text, block), errors)
+
+    return decode(block, _ANY_OBJECT, second_look, errors)
+
+
+def one_object(loads: Callable[[str], Any], text: str, block: Block) -> dict[str, Any]:
+    """Raises ValueError, with the reason and the cure, if the text is anything else."""
+    is_line = block.dialect.framer.has_delimiters
+    try:
+        if isinstance(value := loads(text), dict):
+            return value
+        what = "it is an array" if isinstance(value, list) else "it is a plain value"
+    except ValueError as error:
+        what = re.sub(r": line \d+ column \d+ \(char (\d+)\)", r" at character \1", str(error))
+    cure = "; if the file is an array, or its objects span or share lines, read it with Json"
+    raise ValueError(f"the record is not one JSON object ({what}); mend it{cure * is_line}")
+
+
+def decode(
+    block: Block, decoder: Any | None, second_look: Callable[[str], Any], errors: str
+) -> Decoded:
+    """`second_look` raises ValueError with the reason that a record is bad."""
+    suspects = _may_be_too_deep(block)
+    if decoder and not suspects and _is_one_object_a_line(block):
+        with suppress(ValueError, msgspec.DecodeError):
+            if len(whole := decoder.decode_lines(block.data)) == block.records:
+                return Decoded(np.arange(block.records), whole, {})
+
+    texts = list(block.texts(errors=errors))
+    reasons = {index: _TOO_DEEP for index in suspects if _is_too_deep(texts[index])}
+    for index in reasons:
+        texts[index] = ""
+    objects, left_out, rest = list[Any](), list[int](), iter(texts)
+    while (index := len(objects) + len(left_out)) < len(texts):
+        if decoder:
+            with suppress(msgspec.DecodeError):
+                objects.extend(map(decoder.decode, rest))  # It keeps what came before an error.
+            if (index := len(objects) + len(left_out)) == len(texts):
+                break
+        try:
+            objects.append(second_look(texts[index]))
+        except ValueError as error:
+            left_out.append(index)
+            if texts[index].strip():
+                reasons[index] = str(error)
+    return Decoded(np.delete(np.arange(len(texts)), left_out), objects, reasons)
+
+
+def _is_one_object_a_line(block: Block) -> bool:
+    """If each is `{...}` no object spans two, so a count of the objects shows that none share."""
+    dialect = block.dialect
+    if dialect.encoding != "utf-8" or dialect.delimiter or not dialect.framer.has_delimiters:
+        return False
+    starts, stops, _, _ = block.bounds()
+    units = np.frombuffer(block.data, np.uint8)
+    if not ((units[starts] == ord("{")).all() and (units[stops - 1] == ord("}")).all()):
+        return False
+    with suppress(UnicodeDecodeError):  # msgspec would not look at the values that it skips.
+        return block.data.isascii() or bool(block.data.decode())
+    return False
+
+
+def _may_be_too_deep(block: Block) -> list[int]:
+    """Left to the decoder, the limit would depend on how deep Python's stack happens to be."""
+    starts, stops, ends, _ = block.bounds()
+    if (stops - starts).max() <= 2 * MAX_JSON_DEPTH:
+        return []
+    openers = true_places(np.frombuffer(block.data, np.uint8) | 0x20 == ord("{"))
+    counts = np.diff(np.searchsorted(openers, ends), prepend=0)
+    return list(np.flatnonzero(counts > MAX_JSON_DEPTH).tolist())
+
+
+def _is_too_deep(text: str) -> bool:
+    steps = _STEPS[np.frombuffer(_STRING.sub("", text).encode(), np.uint8)]
+    return bool(np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH)

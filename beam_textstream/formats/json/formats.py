@@ -1,0 +1,108 @@
+"""JSON objects as records: one a line, or the elements of a document."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+from beam_textstream.errors import Fault
+from beam_textstream.formats.base import Format, Header, Inference, Parsed, Sample
+from beam_textstream.formats.json import decoding
+from beam_textstream.formats.json import text as json_text
+from beam_textstream.formats.json.framing import JsonFraming
+from beam_textstream.framing.blocks import Block
+from beam_textstream.framing.cutting import cutter_for
+from beam_textstream.framing.dialect import Dialect
+from beam_textstream.settings import setting
+
+if TYPE_CHECKING:
+    from beam_textstream.options import Options
+
+_SEARCHED_RECORDS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class _JsonFormat(Format):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keeps_extra and self.schema is None:
+            raise ValueError("with no schema every key is kept, so none is extra; give a schema")
+
+    def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
+        if self.schema is None:
+            return decoding.parse(block, options.errors)
+        from beam_textstream.formats.json import table
+
+        return table.parse(block, self, options.errors)
+
+    def inference(self) -> Inference:
+        from beam_textstream.formats.json.inference import JsonInference
+
+        return JsonInference()
+
+    def read_header(self, sample: Sample, options: "Options") -> Header | None:
+        """Refuses a file whose start has none of the keys, as each row would be all None."""
+        header, seen, count = Header(sample.dialect, sample.start), dict[str, None](), 0
+        if self.schema is None or self.fails_on_extra:
+            return header
+        names = (name for field in self.fields for name in self.names_of(field.name))
+        wanted = {key for name in names for key in (name, name.partition(".")[0])}
+        for record in islice(_objects(sample), _SEARCHED_RECORDS):
+            if wanted & record.keys():
+                return header
+            seen, count = seen | dict.fromkeys(record), count + 1
+        if not (sample.is_last or count == _SEARCHED_RECORDS):
+            return None
+        if not seen or options.matching is not None:
+            return header
+        raise Fault(
+            "schema",
+            f"no record at the start has a key of the schema; they have {list(seen)!r:.200}; "
+            "check the names, or say where the columns come from with columns=",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class JsonLines(_JsonFormat):
+    """One JSON object a line. docs/csv-and-json.md has the rules."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Json(_JsonFormat):
+    """The objects of a JSON array, or objects one after another. See docs/json-documents.md."""
+
+    _: dataclasses.KW_ONLY
+    records: str | None = setting(None, "the dotted path of the array of records in each object")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.records is not None and not (isinstance(self.records, str) and self.records):
+            raise TypeError(f"records must be a dotted path, not {self.records!r}")
+
+    def check(self, options: "Options") -> None:
+        super().check(options)
+        for name in ("delimiter", "universal_newlines", "record_start", "skip_header_lines"):
+            if getattr(options, name):
+                raise ValueError(f"the records of Json are not lines, so {name}= does not apply")
+
+    def framed(self, lines: Dialect) -> Dialect:
+        return lines._replace(framing=JsonFraming(self.records))
+
+    @property
+    def cutting_settings(self) -> dict[str, Any]:
+        return {"type": "json", "records": self.records}
+
+
+def _objects(sample: Sample) -> Iterator[dict[str, Any]]:
+    start, data = sample.start, sample.data
+    cutter = cutter_for(sample.dialect, start, start.offset, len(data) + 1, start.offset)
+    # The first record nearly always settles it, so the sample is framed a little at a time.
+    pieces = (data[at : at + 2048] for at in range(0, len(data), 2048))
+    last = cutter.finish() if sample.is_whole else ()
+    with suppress(Fault):
+        for block in chain(chain.from_iterable(map(cutter.feed, pieces)), last):
+            for text in block.texts(errors="replace") if isinstance(block, Block) else ():
+                with suppress(ValueError):
+                    if isinstance(value := json_text.loads(text), dict):
+                        yield value

@@ -1,0 +1,283 @@
+"""Finds the records of a JSON text in chunks of it, with no I/O and no look at a record's inside.
+
+Invariants:
+- What is found never depends on where the chunks end: all that is carried over is a `State`.
+- The structure around the records is checked token by token. Whatever is nested is passed over by
+  its brackets, which NumPy finds for the whole chunk at once, and is left to the decoder.
+"""
+
+import enum
+import functools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from beam_textstream.framing.alphabets import Indexes, every_other, true_places
+
+_SOLID = re.compile(rb"[^ \t\r\n]")
+_END_OF_SCALAR = re.compile(rb'[ \t\r\n,:\[\]{}"\\]')
+_LONGEST_KEY = 4096
+# What each byte between two records weighs: nothing for white space, and one for a comma.
+_WEIGHTS = np.full(256, 2, np.int32)
+_WEIGHTS[list(b" \t\r\n")], _WEIGHTS[ord(",")] = 0, 1
+
+
+class Expect(enum.IntEnum):
+    """What may come next. The numbers are stored in surveys."""
+
+    DOCUMENT = 0
+    FIRST_ELEMENT = 1
+    ELEMENT = 2
+    AFTER_ELEMENT = 3
+    FIRST_KEY = 4
+    KEY = 5
+    COLON = 6
+    VALUE = 7
+    AFTER_VALUE = 8
+    NOTHING = 9  # The structure was broken.
+
+
+class Inside(enum.IntEnum):
+    """The token or value that is being passed over."""
+
+    NOTHING = 0
+    STRING = 1
+    SCALAR = 2
+    BRACKETS = 3
+
+
+_WANTED = {
+    Expect.DOCUMENT: "an object or an array",
+    Expect.FIRST_ELEMENT: "an element",
+    Expect.ELEMENT: "an element",
+    Expect.AFTER_ELEMENT: "a comma or the end of the array",
+    Expect.FIRST_KEY: "a key",
+    Expect.KEY: "a key",
+    Expect.COLON: "a colon",
+    Expect.VALUE: "a value",
+    Expect.AFTER_VALUE: "a comma or the end of the object",
+}
+
+
+class State(msgspec.Struct, array_like=True):
+    expect: Expect = Expect.DOCUMENT  # Once what it is inside has ended.
+    level: int = 0  # How many objects on the way to the records are open.
+    has_records: bool = False  # Whether this document has shown them.
+    inside: Inside = Inside.NOTHING
+    depth: int = 0  # Of the brackets that are being passed over.
+    in_string: bool = False
+    is_escaped: bool = False
+    key: bytes = b""  # The last one, as it was written.
+    rest: bytes = b""  # Bytes that are not yet a whole unit.
+
+    @property
+    def is_in_record(self) -> bool:
+        return bool(self.inside) and self.expect in (Expect.DOCUMENT, Expect.AFTER_ELEMENT)
+
+
+class Records(NamedTuple):
+    """Where some records start and stop. -1 stands for a place in another chunk."""
+
+    starts: Indexes
+    stops: Indexes
+    in_array: bool
+
+
+class Flaw(NamedTuple):
+    at: int
+    reason: str
+    is_fatal: bool
+
+
+class _Siblings(NamedTuple):
+    """The brackets that open at one depth, and which of them follow the one before regularly."""
+
+    starts: Indexes
+    stops: Indexes
+    breaks: Indexes  # Each that is followed by something else than the next object.
+
+
+class Scanner:
+    """Scans one chunk, and moves a state past it.
+
+    Args:
+        text: A byte for each unit, which is the unit itself if that is ASCII.
+        data: The units as they are in the file, each `width` bytes of some `encoding`.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        path: tuple[str, ...],
+        text: bytes,
+        data: bytes,
+        width: int,
+        encoding: str,
+    ) -> None:
+        self._state, self._path, self._text = state, path, text
+        self._data, self._width, self._encoding = data, width, encoding
+        self._units = units = np.frombuffer(text, np.uint8)
+        quotes = true_places(units == ord('"'))
+        if state.is_escaped or b"\\" in text:
+            slashes = true_places(units[state.is_escaped :] == ord("\\")) + state.is_escaped
+            escaped = every_other(slashes) + 1
+            escaped = np.append(0, escaped) if state.is_escaped else escaped
+            state.is_escaped = bool(escaped[-1] == len(text))
+            nearest = np.minimum(np.searchsorted(quotes, escaped), len(quotes) - 1)
+            if len(quotes):
+                quotes = np.delete(quotes, nearest[quotes[nearest] == escaped])
+        folded = units | 0x20
+        brackets = true_places((folded == ord("{")) | (folded == ord("}")))
+        self._quotes = quotes
+        self._brackets = brackets[np.searchsorted(quotes, brackets) % 2 == state.in_string]
+        self._opens = folded[self._brackets] == ord("{")
+        self._depths = np.cumsum(
+            np.where(self._opens, 1, -1)
+        )  # After each, from the chunk's start.
+        state.in_string ^= len(quotes) % 2 == 1
+        self._closers = functools.cache(self._find_closers)
+        self._siblings = functools.cache(self._find_siblings)
+
+    def scan(self) -> Iterator[Records | Flaw]:
+        state, at = self._state, 0
+        if state.inside:
+            was_in_record = state.is_in_record
+            at = self._pass(0, -state.depth)
+            if was_in_record:
+                yield self._record(-1, at)
+        while (
+            at >= 0 and state.expect != Expect.NOTHING and (found := _SOLID.search(self._text, at))
+        ):
+            at, event = self._token(found.start())
+            if event:
+                yield event
+
+    def _token(self, at: int) -> tuple[int, Records | Flaw | None]:
+        """Takes the token at a place. Returns where to go on, or -1 if the chunk ends inside it."""
+        state, token = self._state, chr(self._text[at])
+        match state.expect, token:
+            case (Expect.DOCUMENT, "{") if self._path:
+                state.expect, state.level = Expect.FIRST_KEY, 1
+            case (Expect.DOCUMENT, "[") if not self._path:
+                state.expect = Expect.FIRST_ELEMENT
+            case (Expect.DOCUMENT | Expect.FIRST_ELEMENT | Expect.ELEMENT, "{"):
+                return self._objects(at)
+            case (Expect.FIRST_ELEMENT | Expect.AFTER_ELEMENT, "]"):
+                state.expect = Expect.AFTER_VALUE if self._path else Expect.DOCUMENT
+            case (Expect.FIRST_ELEMENT | Expect.ELEMENT, _) if token not in ",:]}\\":
+                stop = self._begin(at, Expect.AFTER_ELEMENT)
+                return stop, self._record(at, stop)
+            case (Expect.AFTER_ELEMENT, ","):
+                state.expect = Expect.ELEMENT
+            case (Expect.FIRST_KEY | Expect.KEY, '"'):
+                return self._begin(at, Expect.COLON), None
+            case (Expect.COLON, ":"):
+                state.expect = Expect.VALUE
+            case (Expect.VALUE, _) if token not in ",:]}\\":
+                return self._value(at, token), None
+            case (Expect.AFTER_VALUE, ","):
+                state.expect = Expect.KEY
+            case (Expect.FIRST_KEY | Expect.AFTER_VALUE, "}"):
+                return at + 1, self._end_object(at)
+            case _:
+                is_envelope = state.expect == Expect.DOCUMENT and self._path
+                wanted = "an object, as records= says," if is_envelope else _WANTED[state.expect]
+                state.expect = Expect.NOTHING
+                shown = repr(token) if token.isascii() else "other text"
+                return -1, Flaw(at, f"the JSON has {shown} where {wanted} should be", True)
+        return at + 1, None
+
+    def _value(self, at: int, token: str) -> int:
+        state, key = self._state, None
+        with suppress(ValueError):
+            key = json.loads(state.key.decode(self._encoding))
+        state.key, is_last = b"", state.level == len(self._path)
+        if key != self._path[state.level - 1] or token != ("[" if is_last else "{"):
+            return self._begin(at, Expect.AFTER_VALUE)
+        if is_last:
+            state.expect, state.has_records = Expect.FIRST_ELEMENT, True
+        else:
+            state.expect, state.level = Expect.FIRST_KEY, state.level + 1
+        return at + 1
+
+    def _end_object(self, at: int) -> Flaw | None:
+        state = self._state
+        state.level -= 1
+        state.expect = Expect.AFTER_VALUE if state.level else Expect.DOCUMENT
+        if state.level:
+            return None
+        had_records, state.has_records = state.has_records, False
+        reason = f"the object that ends here has no array at {'.'.join(self._path)!r}"
+        return None if had_records else Flaw(at, f"{reason}; check records=", False)
+
+    def _objects(self, at: int) -> tuple[int, Records]:
+        """Takes the object at a place, and all that follow it regularly."""
+        in_array = self._state.expect != Expect.DOCUMENT
+        then = Expect.AFTER_ELEMENT if in_array else Expect.DOCUMENT
+        starts, stops, breaks = self._siblings(self._depth_before(at), in_array)
+        first = int(np.searchsorted(starts, at))
+        if first == len(stops):  # It does not close in this chunk.
+            return self._begin(at, then), self._record(at, -1)
+        last = int(breaks[np.searchsorted(breaks, first)])
+        self._state.expect = then
+        return int(stops[last]), Records(
+            starts[first : last + 1], stops[first : last + 1], in_array
+        )
+
+    def _record(self, start: int, stop: int) -> Records:
+        in_array = self._state.expect != Expect.DOCUMENT
+        return Records(np.array([start]), np.array([stop]), in_array)
+
+    def _begin(self, at: int, then: Expect) -> int:
+        state, token = self._state, self._text[at : at + 1]
+        state.expect = then
+        if token in b"[{":
+            state.inside = Inside.BRACKETS
+            return self._pass(at + 1, self._depth_before(at))
+        state.inside = Inside.STRING if token == b'"' else Inside.SCALAR
+        if then == Expect.COLON:
+            state.key = self._data[at * self._width : (at + 1) * self._width]
+        return self._pass(at + 1, 0)
+
+    def _pass(self, at: int, outer_depth: int) -> int:
+        """Returns where what the state is inside of stops, or -1 if not in this chunk."""
+        state = self._state
+        if state.inside == Inside.SCALAR:
+            stop = found.start() if (found := _END_OF_SCALAR.search(self._text, at)) else -1
+        else:
+            ends = self._quotes if state.inside == Inside.STRING else self._closers(outer_depth)
+            index = int(np.searchsorted(ends, at))
+            stop = int(ends[index]) + 1 if index < len(ends) else -1
+        if state.expect == Expect.COLON:
+            end = None if stop < 0 else stop * self._width
+            state.key = (state.key + self._data[at * self._width : end])[:_LONGEST_KEY]
+        if stop >= 0:
+            state.inside, state.depth = Inside.NOTHING, 0
+        elif state.inside == Inside.BRACKETS:
+            state.depth = int(self._depths[-1] if len(self._depths) else 0) - outer_depth
+        return stop
+
+    def _depth_before(self, at: int) -> int:
+        return int(self._depths[np.searchsorted(self._brackets, at)]) - 1
+
+    def _find_closers(self, depth: int) -> Indexes:
+        """The brackets that bring the text back to a depth."""
+        closers: Indexes = self._brackets[(self._depths == depth) & ~self._opens]
+        return closers
+
+    def _find_siblings(self, depth: int, in_array: bool) -> _Siblings:
+        starts = self._brackets[(self._depths == depth + 1) & self._opens]
+        closers = self._closers(depth)
+        stops = closers[closers > starts[0]] + 1
+        count = max(len(stops) - 1, 0)
+        lengths = starts[1 : count + 1] - stops[:count]
+        edges = np.append(0, np.cumsum(lengths))
+        between = np.repeat(stops[:count] - edges[:-1], lengths) + np.arange(edges[-1])
+        weights = np.diff(np.append(0, np.cumsum(_WEIGHTS[self._units[between]]))[edges])
+        is_regular = (weights == in_array) & (self._units[starts[1 : count + 1]] == ord("{"))
+        return _Siblings(starts, stops, np.append(np.flatnonzero(~is_regular), count))

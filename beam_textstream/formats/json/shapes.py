@@ -1,0 +1,274 @@
+"""What a column's values look like between JSON and Arrow.
+
+A shape tells msgspec what to expect (`hint`), brings a value that msgspec refused to the same form
+if it converts exactly (`conform`), and makes a column of such values (`column`).
+"""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import accumulate, chain
+from typing import Annotated, Any, NamedTuple, Protocol
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from beam_textstream.formats import arrays
+from beam_textstream.formats.base import Reasons, Spelling
+from beam_textstream.formats.columns import EPOCH_DIGITS
+from beam_textstream.formats.json import text as json_text
+from beam_textstream.formats.numbers import integer_range, largest_float
+from beam_textstream.formats.types import JSON, children, class_of, with_children, word_for
+from beam_textstream.formats.values import from_text, rule_for
+
+MISSING: Any = object()
+_WRITTEN_AS_TEXT = (date, datetime, time, Decimal, object)
+
+
+class Rules(NamedTuple):
+    spelling: Spelling
+    errors: str
+    about_extra: Any = None  # Gives the reason, if a key outside the schema is a failure.
+
+
+class Shape(Protocol):
+    field: pa.Field
+    hint: Any  # None if msgspec cannot be told.
+
+    def conform(self, value: Any) -> Any:
+        """Takes what `loads_exactly` gives, but for None. Raises ValueError with the reason."""
+
+    def column(self, values: Sequence[Any]) -> tuple[pa.Array, Reasons]: ...
+
+
+class Digits(str):
+    """A number or a string, as it was written."""
+
+
+class JsonText(str):
+    """Any value, as JSON."""
+
+
+def decode_hook(wanted: type, value: Any) -> Any:
+    if wanted is JsonText:
+        return JsonText(msgspec.json.encode(value).decode())
+    if type(value) not in (str, int, msgspec.Raw):
+        raise TypeError("Expected a number")
+    return Digits(_text_of(value))
+
+
+def shape_of(field: pa.Field, rules: Rules) -> Shape:
+    if pa.types.is_struct(field.type):
+        return Struct(field, [shape_of(each, rules) for each in field.type], rules)
+    return Collection(field, rules) if children(field.type) else Scalar(field, rules)
+
+
+def conformed(shape: Shape, value: Any) -> Any:
+    field = shape.field
+    if value is not MISSING and (value is not None or (field.type == JSON and not field.nullable)):
+        return shape.conform(value)
+    if not field.nullable:
+        what = "it is missing" if value is MISSING else "it is null"
+        raise ValueError(f"{what}, and a value is required; make the column optional")
+    return None
+
+
+def _hint(shape: Shape) -> Any:
+    return shape.hint | None if shape.hint is not None and shape.field.nullable else shape.hint
+
+
+class Scalar:
+    def __init__(self, field: pa.Field, rules: Rules) -> None:
+        self.field, self._rules, kind = field, rules, field.type
+        self._class: Any = class_of(kind)
+        self.hint: Any = str if self._class in _WRITTEN_AS_TEXT else self._class
+        if self._class is int:
+            limits = integer_range(kind)
+            self.hint = Annotated[int, msgspec.Meta(ge=limits.min, le=limits.max)]
+        elif kind == pa.float32():
+            largest = largest_float(kind)
+            self.hint = Annotated[float, msgspec.Meta(ge=-largest, le=largest)]
+        elif self._class is Decimal or (self.hint is str and self._is_count):
+            self.hint = Digits
+        elif kind == JSON:
+            self.hint = JsonText
+
+    @property
+    def _is_count(self) -> bool:
+        return self._class is not str and self._rules.spelling.timestamp_format in EPOCH_DIGITS
+
+    def conform(self, value: Any) -> Any:
+        wanted, kind, errors = self._class, self.field.type, self._rules.errors
+        if kind == JSON:
+            return msgspec.json.encode(json_text.well_formed(value, errors)).decode()
+        is_number = type(value) in (int, msgspec.Raw)
+        if type(value) is str or (is_number and wanted not in (str, bytes)):
+            text = json_text.well_formed(_text_of(value), errors)
+            if wanted is str or wanted in _WRITTEN_AS_TEXT:
+                return text
+            try:
+                if wanted is bytes:
+                    return msgspec.convert(text, bytes)
+                return rule_for(kind, self._rules.spelling).parse(text.strip())
+            except msgspec.ValidationError:
+                raise ValueError(f"{_shown(value)} is not base64; read it as str") from None
+            except ValueError as error:
+                reason = str(error).replace("as str", "as json").replace("or str", "or json")
+                raise ValueError(f"{_shown(value)} {reason}") from None
+        if type(value) is wanted:
+            return value
+        raise _other_type(value, word_for(kind))
+
+    def column(self, values: Sequence[Any]) -> tuple[pa.Array, Reasons]:
+        if self._class not in _WRITTEN_AS_TEXT:
+            return pa.array(values, self.field.type), {}
+        texts, kind = pa.array(values, pa.string()), self.field.type
+        return (texts, {}) if kind == JSON else from_text(texts, kind, self._rules.spelling)
+
+
+class Struct:
+    """Its values are msgspec's `Struct`s.
+
+    Args:
+        keys: For each field, the paths that it may lie at. By default that is its name.
+    """
+
+    def __init__(
+        self,
+        field: pa.Field,
+        parts: list[Shape],
+        rules: Rules,
+        keys: list[list[tuple[str, ...]]] | None = None,
+    ) -> None:
+        self.field, self.parts, self._rules = field, parts, rules
+        self._keys = keys or [[(each.field.name,)] for each in parts]
+        names = [f"f{number}" for number in range(len(parts))]
+        self._class: Any = msgspec.defstruct("Record", names, gc=False)
+        self.hint: Any = None
+        is_direct = all(len(each) == len(each[0]) == 1 for each in self._keys)
+        if is_direct and all(each.hint is not None for each in parts):
+            defaults = (None if each.field.nullable else msgspec.NODEFAULT for each in parts)
+            try:
+                self.hint = msgspec.defstruct(
+                    "Record",
+                    zip(names, map(_hint, parts), defaults, strict=True),
+                    rename={name: each[0][0] for name, each in zip(names, self._keys, strict=True)},
+                    forbid_unknown_fields=rules.about_extra is not None,
+                    kw_only=True,
+                    gc=False,
+                )
+            except ValueError:  # Its keys can have no escapes, and must differ.
+                return
+
+    def conform(self, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise _other_type(value, "an object")
+        values = []
+        for part, paths in zip(self.parts, self._keys, strict=True):
+            found = (each for path in paths if (each := _at(value, path)) is not MISSING)
+            try:
+                values.append(conformed(part, next(found, MISSING)))
+            except ValueError as error:
+                raise ValueError(f"{self._naming(part)}{error}") from None
+        if self._rules.about_extra and (extra := self.extra_in(value)):
+            raise ValueError(self._rules.about_extra(f"the key {next(iter(extra))!r}"))
+        return self._class(*values)
+
+    def extra_in(self, value: dict[str, Any]) -> dict[str, Any]:
+        return _without(value, [path for paths in self._keys for path in paths])
+
+    def columns(self, values: Sequence[Any]) -> list[tuple[pa.Array, Reasons]]:
+        flat, count = (
+            list(chain.from_iterable(map(msgspec.structs.astuple, values))),
+            len(self.parts),
+        )
+        return [part.column(flat[number::count]) for number, part in enumerate(self.parts)]
+
+    def column(self, values: Sequence[Any]) -> tuple[pa.Array, Reasons]:
+        present = [each for each in values if each is not None]
+        columns, reasons = self.columns(present), Reasons()
+        for part, (_, misfits) in zip(self.parts, columns, strict=True):
+            reasons = {row: self._naming(part) + why for row, why in misfits.items()} | reasons
+        held = [column for column, _ in columns]
+        fields = [e.field.with_type(c.type) for e, c in zip(self.parts, held, strict=True)]
+        return _among_nulls(pa.StructArray.from_arrays(held, fields=fields), reasons, values)
+
+    def _naming(self, part: Shape) -> str:
+        return f"in {part.field.name!r}, " if self.field.name else f"column {part.field.name!r}: "
+
+
+class Collection:
+    """A list, or a map from strings."""
+
+    def __init__(self, field: pa.Field, rules: Rules) -> None:
+        self.field, self._item = field, shape_of(children(field.type)[0], rules)
+        self._is_map, self._errors, item = (
+            pa.types.is_map(field.type),
+            rules.errors,
+            _hint(self._item),
+        )
+        self.hint: Any = item and (dict[str, item] if self._is_map else list[item])  # type: ignore[valid-type]
+
+    def conform(self, value: Any) -> Any:
+        if not isinstance(value, dict if self._is_map else list):
+            raise _other_type(value, "an object" if self._is_map else "an array")
+        if isinstance(value, list):
+            return [conformed(self._item, each) for each in value]
+        keys = json_text.well_formed(list(value), self._errors)
+        return dict(zip(keys, (conformed(self._item, e) for e in value.values()), strict=True))
+
+    def column(self, values: Sequence[Any]) -> tuple[pa.Array, Reasons]:
+        present = [each for each in values if each is not None]
+        groups = map(dict.values, present) if self._is_map else present
+        items, misfits = self._item.column(list(chain.from_iterable(groups)))
+        edges = pa.array(accumulate(map(len, present), initial=0), pa.int32())
+        kind = with_children(self.field.type, [self._item.field.with_type(items.type)])
+        if self._is_map:
+            keys = pa.array(chain.from_iterable(present), pa.string())
+            items = pa.StructArray.from_arrays([keys, items], fields=list(kind.field(0).type))
+        column = pa.Array.from_buffers(kind, len(present), edges.buffers(), children=[items])
+        last_first = sorted(misfits, reverse=True)
+        rows = (np.searchsorted(edges.to_numpy(), last_first, "right") - 1).tolist()
+        reasons = dict(zip(rows, map(misfits.__getitem__, last_first), strict=True))
+        return _among_nulls(column, reasons, values)
+
+
+def _among_nulls(
+    present: pa.Array, reasons: Reasons, values: Sequence[Any]
+) -> tuple[pa.Array, Reasons]:
+    if len(present) == len(values):
+        return present, reasons
+    is_null = np.array([each is None for each in values])
+    rows = np.flatnonzero(~is_null)
+    return arrays.spread(present, is_null), {int(rows[n]): why for n, why in reasons.items()}
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        value = value.get(key, MISSING) if isinstance(value, dict) else MISSING
+    return value
+
+
+def _without(value: dict[str, Any], paths: list[tuple[str, ...]]) -> dict[str, Any]:
+    """Returns what lies at none of the paths."""
+    taken = {path[0] for path in paths if len(path) == 1}
+    rest = {key: each for key, each in value.items() if key not in taken}
+    for key in {path[0] for path in paths if len(path) > 1} & rest.keys():
+        if isinstance(rest[key], dict):
+            rest[key] = _without(rest[key], [path[1:] for path in paths if path[0] == key])
+        if rest[key] in ({}, None):
+            del rest[key]
+    return rest
+
+
+def _text_of(value: Any) -> str:
+    return bytes(value).decode() if isinstance(value, msgspec.Raw) else str(value)
+
+
+def _shown(value: Any) -> str:
+    return msgspec.json.encode(json_text.well_formed(value, "replace")).decode()[:60]
+
+
+def _other_type(value: Any, wanted: str) -> ValueError:
+    return ValueError(f"{_shown(value)} does not fit {wanted}; mend it, or read the column as json")

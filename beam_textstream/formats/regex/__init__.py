@@ -1,0 +1,81 @@
+"""Records that a regular expression describes."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from beam_textstream.formats.base import Parsed
+from beam_textstream.formats.regex.named import NAMED
+from beam_textstream.formats.text import TextFormat
+from beam_textstream.framing.blocks import Block
+from beam_textstream.settings import setting
+
+if TYPE_CHECKING:
+    from beam_textstream.options import Options
+
+
+@dataclasses.dataclass(frozen=True)
+class _WithPattern:
+    """A base of its own puts `pattern` before `schema` among the arguments."""
+
+    pattern: Any = setting(None, "a regular expression whose named groups are the columns")
+
+
+@dataclasses.dataclass(frozen=True)
+class Regex(TextFormat, _WithPattern):
+    """Each record matches `pattern` in full, and its named groups are the columns."""
+
+    @classmethod
+    def named(cls, name: str, schema: Any = None, **settings: Any) -> "Regex":
+        """Returns a well-known log format. docs/typed-logs.md lists them and their columns."""
+        if name not in NAMED:
+            raise ValueError(f"the named formats are {', '.join(NAMED)}, not {name!r}")
+        pattern, words, time_format = NAMED[name]
+        defaults: dict[str, Any] = {"null_values": ("-",), "timestamp_format": time_format}
+        return cls(pattern, words if schema is None else schema, **{**defaults, **settings})
+
+    def __post_init__(self) -> None:
+        if not isinstance(getattr(self.pattern, "pattern", self.pattern), str):
+            raise TypeError(f"pattern must be a regular expression of text, not {self.pattern!r}")
+        try:
+            object.__setattr__(self, "pattern", re.compile(self.pattern))
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"pattern is not a regular expression: {error}") from None
+        if not self.pattern.groupindex:
+            raise ValueError("pattern needs a named group for each column, such as (?P<id>\\d+)")
+        super().__post_init__()
+        if self.schema is not None:
+            from beam_textstream.formats.text_table import projection
+
+            plan = projection(tuple(self.names_in(None)), self)
+            if plan.objection or all(place is None for _, place in plan.fields):
+                reason = plan.objection or "it has none of the columns"
+                raise ValueError(f"the pattern does not suit the schema: {reason}")
+
+    def names_in(self, columns: Any) -> Sequence[str]:
+        return list(self.pattern.groupindex)
+
+    def describe(self) -> dict[str, Any]:
+        return {**super().describe(), "pattern": [self.pattern.pattern, self.pattern.flags]}
+
+    def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
+        from beam_textstream.formats import text_table
+
+        texts = list(block.texts(errors=options.errors))
+        matches = list(map(self.pattern.fullmatch, texts))
+        indexes, reasons = np.arange(len(texts)), {}
+        if not all(matches):
+            cure = "mend one or the other"
+            if options.record_start is None:
+                cure += "; if it continues the line before, pass record_start="
+            unmatched = [index for index, found in enumerate(matches) if not found]
+            reason = f"the record does not match the pattern in full; {cure}"
+            reasons = {index: reason for index in unmatched if texts[index].strip()}
+            indexes, matches = np.delete(indexes, unmatched), list(filter(None, matches))
+        rows = map(re.Match.groups, matches)
+        places = [number - 1 for number in self.pattern.groupindex.values()]
+        plan = text_table.projection(tuple(self.names_in(columns)), self)
+        return text_table.of_rows(plan, rows, indexes, reasons, self, places)

@@ -1,0 +1,98 @@
+"""Infers the types of columns of text. A type is kept only while every value fits it."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+
+from beam_textstream.formats.columns import columns_named
+from beam_textstream.formats.text import TextFormat
+from beam_textstream.formats.types import WORDS
+from beam_textstream.formats.values import from_text
+
+# What rules a type out, though the value could be converted to it. Each text is a line.
+_NOT_A_NUMBER = r"^(?:-?0\d|\+)"  # A postcode, or a phone number.
+_RULED_OUT_BY = {
+    "bool": r"(?i)^(?!(?:true|false)$)",
+    "int": rf"{_NOT_A_NUMBER}|[eE]",
+    "float": rf"{_NOT_A_NUMBER}|^-?\d{{16,}}$",
+    "decimal": _NOT_A_NUMBER,
+    "date": r":\d\d",
+    "local_timestamp": None,
+    "timestamp": None,
+}
+
+
+@dataclasses.dataclass
+class _Evidence:
+    words: list[str]  # The types that are still possible, the best first.
+    values: int = 0
+    has_digits: bool = False
+    has_long_integers: bool = False
+
+    @property
+    def type(self) -> pa.DataType:
+        words = [
+            word
+            for word in self.words
+            if (self.has_digits or word == "bool") and (self.has_long_integers or word != "decimal")
+        ]
+        return WORDS[words[0] if words and self.values else "str"]
+
+
+class TextInference:
+    def __init__(self, format_: TextFormat) -> None:
+        self._format = format_
+        self._columns: dict[str, _Evidence] = {}
+        self._records = 0
+
+    def add_header(self, columns: Any) -> None:
+        self._evidence(self._format.names_in(columns))
+
+    def add(self, records: Iterable[dict[str, Any]]) -> None:
+        for names, group in groupby(records, tuple):
+            rows = list(map(dict.values, group))
+            self._records += len(rows)
+            for evidence, texts in zip(self._evidence(names), zip(*rows, strict=True), strict=True):
+                self._narrow(evidence, texts)
+
+    def fields(self) -> list[pa.Field]:
+        return [
+            pa.field(name, each.type, not 0 < each.values == self._records)
+            for name, each in self._columns.items()
+        ]
+
+    def _evidence(self, names: Sequence[str]) -> list[_Evidence]:
+        """A column is that of an earlier file if it would be found under that name."""
+        known = list(self._columns)
+        found = columns_named(tuple((name,) for name in known), tuple(names))
+        earlier = {each[0]: name for name, each in zip(known, found, strict=True) if each}
+        words = [w for w in _RULED_OUT_BY if w != "local_timestamp" or not self._format.timezone]
+        return [
+            self._columns.setdefault(earlier.get(place, name), _Evidence(words))
+            for place, name in enumerate(names)
+        ]
+
+    def _narrow(self, evidence: _Evidence, sampled: tuple[Any, ...]) -> None:
+        format_, distinct = self._format, set(sampled)
+        nulls = {e for e in distinct if e is None or str(e).strip() in format_.null_values}
+        evidence.values += len(sampled) - sum(map(sampled.count, nulls))
+        if not evidence.words or not (texts := [str(each).strip() for each in distinct - nulls]):
+            return
+        lines, column = "\n".join(texts), pa.array(texts, pa.string())
+        evidence.has_digits |= bool(re.search(r"\d", lines))
+        evidence.has_long_integers |= bool(re.search(r"(?m)^-?\d{16,}$", lines))
+
+        def fits(word: str) -> bool:
+            pattern = None if word == "date" and format_.date_format else _RULED_OUT_BY[word]
+            if pattern and re.search(pattern, lines, re.MULTILINE):
+                return False
+            if word == "int" and format_.decimal in lines:
+                return False
+            kind, spelling = WORDS[word], format_.spelling._replace(timezone=None)
+            return not any(from_text(some, kind, spelling)[1] for some in (column[:1], column))
+
+        evidence.words = list(filter(fits, evidence.words))
