@@ -25,9 +25,12 @@ setup(
         f"isal>=1.9; {HAS_WHEELS}",  # Earlier ones free a preset window that they do not own.
         f"rapidgzip>=0.16.2; {HAS_WHEELS}",  # 0.16.0 aborts the process on some damage.
         "msgspec>=0.19",
+        "numpy>=1.26",
+        "requests>=2.32.2",
         "tqdm>=4.60",
-        "urllib3",
-        "wrapt>=1.16",
+        "urllib3>=1.26.19",
+        "pyarrow>=16.1",  # 14 and 15 crash on some CSV.
+        "tzdata; platform_system == 'Windows'",
     ],
     extras_require={
         "azure": ["adlfs", "azure-storage-blob>=12.28"],

@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import wrapt
-
 from beam_textstream.errors import BookmarkError, StorageError, TextStreamError, UnreadableError
 from beam_textstream.find.sources import TextFile
 from beam_textstream.formats import Column, Csv, Json, JsonLines, Regex, W3c
@@ -61,7 +59,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
-
-
-# Our records get their coders as soon as Beam is there, whichever is imported first.
-wrapt.register_post_import_hook(f"{__name__}.beam_compat:register_records", "apache_beam")

@@ -1,5 +1,7 @@
 """A position in a stream of bytes, with look-ahead and put-back."""
 
+import functools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Self
 
@@ -66,6 +68,18 @@ class Cursor:
                 break
         return data
 
+    def upcoming(self) -> Iterator[bytes]:
+        """Yields the next chunks of a stream without moving. They are kept apart, so only once."""
+        chunks, supply = deque[bytes](), self._supply
+        self._supply = lambda position: chunks.popleft() if chunks else supply(position)
+        yield self._buffer[self._used :]
+        try:
+            while self._fault is None and (chunk := supply(0)):
+                chunks.append(chunk)
+                yield chunk
+        except Fault as fault:
+            supply = functools.partial(_raise, fault)
+
     def peek(self, count: int) -> bytes:
         """Returns the next `count` bytes without moving, or fewer at the end."""
         self.fill(count)
@@ -112,3 +126,7 @@ class Cursor:
 
 def _no_random_access(start: int, stop: int) -> bytes:
     raise Fault("corrupt", "this data needs to be read out of order; store it as a file of its own")
+
+
+def _raise(fault: Fault, position: int) -> bytes:
+    raise fault

@@ -226,6 +226,16 @@ class Options:
     def _variants(self) -> dict[Overrides, "Options"]:
         return {}
 
+    def cutting_fingerprint(self) -> dict[str, str]:
+        """The options that decide where records lie. A bookmark stores them."""
+        values = {name: getattr(self, name) for name in _CUTTING}
+        values["separator"] = self.quotechar and (self.separator or ",")
+        if (pattern := self.record_start) is not None:  # Its `repr` is cut short.
+            flags = pattern.flags & ~re.UNICODE
+            values["record_start"] = (pattern.pattern, flags) if flags else pattern.pattern
+        values["format"] = (self.format and self.format.cutting_settings) or None
+        return {name: repr(value) for name, value in values.items()}
+
     @property
     def is_incremental(self) -> bool:
         return self.bookmark is not None or self.follow is not None
@@ -252,6 +262,10 @@ class Options:
         return lines if self.format is None else self.format.framed(lines)
 
 
+_CUTTING = (
+    *("encoding", "delimiter", "universal_newlines", "quotechar", "separator", "escapechar"),
+    *("skip_header_lines", "record_start", "compression", "members"),
+)
 _CHOICES: dict[str, tuple[object, ...]] = {
     "output": get_args(Output),
     "errors": get_args(Errors),

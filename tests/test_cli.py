@@ -127,7 +127,7 @@ def test_infinity_is_printed_as_json(put, call):
     flags = ["--format=csv", "--schema=f:float,s:str"]
     out = call("cat", put("f", "f,s\n-inf,Infinity\n"), *flags)[1]
     assert out == '{"f": -1e999, "s": "Infinity"}\n'
-    assert "cannot be held" in call("cat", put("g", '{"a": 1e400}'), "--format=jsonl")[2]
+    assert "does not fit in a float" in call("cat", put("g", '{"a": 1e400}'), "--format=jsonl")[2]
 
 
 def test_a_bookmark_moves_only_when_it_is_committed(put, tmp_path, call):

@@ -14,7 +14,8 @@ from apache_beam.yaml import main as yaml_main
 
 from beam_textstream import Csv, JsonLines, ReadAllFromTextStream, ReadFromTextStream
 from pipelines import jsonl_to_parquet, load_orders
-from tests.support.pipelines import run
+from tests.support import row_classes
+from tests.support.pipelines import FN_RUNNER, run
 from tests.test_example_pipelines import RUNNER, lines_of
 
 
@@ -62,7 +63,6 @@ def test_rows_are_shuffled_selected_and_grouped(put):
 
     def build(pipeline):
         rows = pipeline | ReadFromTextStream(path, format=Csv(Sale))
-        assert isinstance(beam.coders.registry.get_coder(rows.element_type), beam.coders.RowCoder)
         totals = rows | beam.GroupBy("day").aggregate_field("total", sum, "total")
         return rows | beam.Reshuffle(), rows | beam.Select("total", "day"), totals | beam.Map(tuple)
 
@@ -116,6 +116,68 @@ def test_rows_of_the_users_class_go_into_parquet_with_no_schema(put, tmp_path):
     read = ReadFromTextStream(put("f", '{"sizes": [1, 2]}'), format=JsonLines(Shop))
     run(lambda p: p | read | beam.io.WriteToParquet(f"{tmp_path}/out"))
     assert pq.read_table(*tmp_path.glob("out*")).to_pylist() == [{"name": None, "sizes": [1, 2]}]
+
+
+def test_rows_that_beams_parquet_sink_would_turn_into_nulls_are_refused(put, tmp_path):
+    read = ReadFromTextStream(put("f", SALES), format=Csv())
+    with pytest.raises(RuntimeError) as raised:
+        run(lambda p: p | read | beam.io.WriteToParquet(f"{tmp_path}/out", read.arrow_schema))
+    assert "would write nulls" in str(raised.value.__cause__)
+    assert not list(tmp_path.glob("*out*"))
+
+
+@pytest.mark.parametrize("keys", [["total"], ["total", "day"]])
+def test_equal_decimals_are_one_group(put, keys):
+    read = ReadFromTextStream(
+        put("f", "total,day\n1.5,1\n1.50,1\n1.500,1\n"), format=Csv("total:decimal,day:int")
+    )
+    sizes, _ = run(
+        lambda p: p | read | beam.GroupBy(*keys) | beam.MapTuple(lambda _, rows: len(list(rows)))
+    )
+    assert sizes == [3]
+
+
+def test_the_users_class_is_not_changed(put):
+    before = dict(Shop.__annotations__)
+    run(lambda p: p | ReadFromTextStream(put("f", '{"sizes": []}'), format=JsonLines(Shop)))
+    assert Shop.__annotations__ == before
+
+
+def test_rows_keep_their_class_on_separate_workers(put):
+    path = put("f", '{"name": "a", "at": {"n": 1}}\nbad\n')
+
+    def build(pipeline):
+        outputs = [pipeline | "Lines" >> ReadFromTextStream(path) | beam.Values()]
+        for schema in (row_classes.Outer, row_classes.Record):
+            read = ReadFromTextStream(path, format=JsonLines(schema)).with_exception_handling()
+            outputs += pipeline | schema.__name__ >> read
+        return tuple(
+            each | f"Shuffle{n}" >> beam.Reshuffle() | f"Name{n}" >> beam.Map(row_classes.names)
+            for n, each in enumerate(outputs)
+        )
+
+    *names, _ = run(build, "--direct_running_mode=multi_processing", "--direct_num_workers=2")
+    assert names == [
+        ["Line"] * 2,
+        ["Outer Inner"],
+        ["ReadFailure"],
+        ["Record Inner"],
+        ["ReadFailure"],
+    ]
+
+
+def test_a_pipeline_with_a_cross_language_step_gets_beams_own_coder(put):
+    pipeline = beam.Pipeline(FN_RUNNER)
+    rows = pipeline | ReadFromTextStream(put("f", SALES), format=Csv(Sale))
+    coders = []
+
+    class Elsewhere(beam.ExternalTransform):
+        def expand(self, rows):
+            coders.append(beam.coders.registry.get_coder(rows.element_type))
+            return rows
+
+    _ = rows | Elsewhere("urn", b"")
+    assert type(coders[0]) is beam.coders.RowCoder
 
 
 def test_files_named_by_a_pcollection_need_a_schema():

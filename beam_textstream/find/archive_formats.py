@@ -2,6 +2,7 @@
 
 import calendar
 import io
+import posixpath
 import re
 import stat as modes
 import struct
@@ -34,7 +35,8 @@ class Listed(NamedTuple):
 
     stat: Stat
     fault: Fault | None = None  # Why it cannot be read.
-    is_file: bool = True  # Not a folder, a link or a device.
+    is_file: bool = True  # Not a folder, a symbolic link or a device.
+    link: str | None = None  # The member that it is another name for.
 
     @property
     def member(self) -> Member:
@@ -87,9 +89,14 @@ def of_tar(archive: Stat, storage: Storage) -> Iterator[Listed]:
         stop = min(start + demand, archive.size)
         return read_at(start, stop) if start < stop else b""
 
+    by_name: dict[str, Listed] = {}
     for entry in _tar_entries(archive, _File(Cursor(supply, read_at, archive.size, 0))):
         if entry.member.stop > archive.size:
             raise members.truncated()
+        if entry.is_file and entry.link in by_name:  # A hard link has its target's bytes.
+            target, name = by_name[entry.link], entry.member.name
+            entry = Listed(target.stat._replace(member=target.member._replace(name=name)))
+        by_name[posixpath.normpath(entry.member.name)] = entry
         yield entry
 
 
@@ -149,7 +156,9 @@ def _tar_entries(archive: Stat, file: Any) -> Iterator[Listed]:
                 modified=info.mtime,
                 member=Member(archive, info.name, start, start + stored, regions=regions),
             )
-            yield Listed(stat, is_file=info.isfile())
+            folder = posixpath.dirname(info.name) if info.issym() else ""
+            link = info.linkname and posixpath.normpath(posixpath.join(folder, info.linkname))
+            yield Listed(stat, None, info.isfile() or info.islnk(), link or None)
     except (tarfile.TarError, ValueError) as error:
         raise _damaged("tar", error) from None
 

@@ -91,6 +91,10 @@ def _chosen(entries: Iterator[Listed], archive: Stat, context: Context) -> Itera
     seen, other = Counter[str](), None
     for entry in entries:
         name = _ROOT.sub("", entry.member.name, count=1)
+        # A symbolic link is no loss if what it leads to is read under its own name.
+        if entry.link and (entry.is_file or not patterns.matches(entry.link.lstrip("/"), glob)):
+            reason = f"this is a link to {entry.link!r}; read that, or leave this out with exclude="
+            entry = entry._replace(fault=Fault("missing", reason), is_file=True)
         if not entry.is_file or not name or _LITTER.search(name):
             context.counters.add("names_skipped", patterns.matches(name, glob))
         elif not patterns.matches(name, glob):

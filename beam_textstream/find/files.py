@@ -12,6 +12,7 @@ from beam_textstream.find import archives, listing, selection
 from beam_textstream.find.sources import Source, is_path
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.options import Options
+from beam_textstream.redaction import redact_signature
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat
 
@@ -30,8 +31,8 @@ class File(NamedTuple):
 
     @property
     def path(self) -> str:
-        """The name as text. Bytes of a local name that are not UTF-8 become escapes."""
-        path = self.stat.path
+        """The name as users see it: with no credentials, and escapes for bytes that are no text."""
+        path = redact_signature(self.stat.path)
         if path.isascii():
             return path
         return path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")

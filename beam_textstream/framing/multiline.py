@@ -5,7 +5,6 @@ Invariants, beside those of `cutter`:
 - A reader that has not yet met a record's first line holds nothing, and so stops at its own stop.
 """
 
-import dataclasses
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -131,12 +130,6 @@ class MultilineCutter:
         size = min(self._limit, EXCERPT_BYTES)
         parts = (part.data for part in self._held if part.offset < self._held[0].offset + size)
         return b"".join([*parts, unheld])[:size]
-
-
-def begins_with_match(block: Block) -> bool:
-    """Whether `record_start` matches a block's first line. Only a body's first line may fail to."""
-    lines = dataclasses.replace(block.slice(0, 1))  # With no bounds, it is framed as lines again.
-    return bool(_matched(lines.slice(0, 1))[0])
 
 
 def _matched(lines: Block) -> NDArray[np.bool_]:

@@ -1,38 +1,40 @@
-"""Keeps what has been read between runs. docs/only-what-is-new.md describes the stored form.
+"""Keeps what has been read between runs. docs/stored-formats.md describes the files.
 
 Invariants:
 - The state is the committed file with the highest number. It is written once, under a name that
   only one writer can take, and that one step is the commit.
+- No file is ever written twice, and none needs to be deleted.
 - Anything else in the folder may be lost or left over at any time.
+- A user is told to discard a run's output only if the run is certain never to be committed.
 """
 
+import logging
 import os
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import msgspec
 
 from beam_textstream.context import Context
-from beam_textstream.errors import BookmarkError, Fault
-from beam_textstream.incremental.changes import FileCheckpoint
+from beam_textstream.errors import BookmarkError, Fault, TextStreamError
+from beam_textstream.incremental.checkpoint import FileCheckpoint, checkpoints_from
 from beam_textstream.options import Options, check_type
 from beam_textstream.redaction import redact
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.sealed import seal, unseal
 from beam_textstream.storage.store import name_of
 
-_FORMAT = b"beam-textstream-bookmark 1"
+_LOGGER = logging.getLogger(__name__)
+_HEADINGS = {version: b"beam-textstream-bookmark %d" % version for version in (1, 2)}
 # The underscore hides them from a read of a folder that happens to hold the bookmark.
-_COMMITTED, _RUN = "_committed-", "_run-"
-_OURS = re.compile(rf"{_COMMITTED}\d{{12}}|{_RUN}\d{{20}}-\w{{8}}")
-_CUTTING_OPTIONS = (
-    *("encoding", "delimiter", "universal_newlines", "quotechar", "separator", "escapechar"),
-    *("skip_header_lines", "record_start", "compression", "members"),
-)
+_COMMITTED, _BEGUN, _PROPOSED = "_committed-", "_begun-", "_run-"
+_RUN_ID = re.compile(r"\d{20}-\w{8}(?:-\w{8})?")
+_OURS = re.compile(rf"{_COMMITTED}\d{{12}}|(?:{_BEGUN}|{_PROPOSED}){_RUN_ID.pattern}")
+_REMEMBERED_RUNS = 10_000
 
 
 class Run(NamedTuple):
@@ -42,6 +44,10 @@ class Run(NamedTuple):
     options: Mapping[str, str]
     base: int = 0  # The number of the commit that it started from.
     files: list[FileCheckpoint] | None = None  # None until it has finished reading.
+    launched: int = 0
+    # Only once it is committed: the runs committed before it, and those that never can be.
+    earlier: Sequence[str] = ()
+    overtaken: Sequence[str] = ()
 
 
 class Bookmark:
@@ -51,15 +57,16 @@ class Bookmark:
 
         bookmark = Bookmark("gs://bucket/state/nightly")
         with beam.Pipeline() as pipeline:
-            pipeline | ReadFromTextStream("gs://bucket/logs", bookmark=bookmark) | ...
-        bookmark.commit()
+            lines = pipeline | ReadFromTextStream("gs://bucket/logs", bookmark=bookmark)
+            lines | ... | WriteToTextStream(...) | bookmark.commit_after()
 
     Args:
         folder: A path or URL that is this bookmark's alone. It need not exist yet.
         storage_options: For the folder, if they differ from those of the reader.
 
     Attributes:
-        run: The id of the last run that was begun with this object.
+        run: The id of the last run that was built with this object. If its graph is launched
+            again, each later launch has this id with a suffix.
     """
 
     def __init__(
@@ -76,11 +83,20 @@ class Bookmark:
     def __repr__(self) -> str:
         return f"Bookmark({redact(self.folder)!r})"
 
+    def commit_after(self) -> Any:
+        """Returns a transform that commits the run once its input, a sink's output, is complete.
+
+        The input may also be a tuple or a dict of PCollections. The output is the run's id.
+        """
+        from beam_textstream.pipeline.incremental import CommitAfter
+
+        return CommitAfter(self)
+
     def commit(self, run: str | None = None) -> str:
         """Makes the next run start after this one. Call it once the run's output is safe.
 
         Args:
-            run: By default the last that was begun with this object, or else with this folder.
+            run: By default the last that was built with this object, or else the last launched.
 
         Returns:
             The id of the run. Committing it again does nothing.
@@ -88,80 +104,191 @@ class Bookmark:
         Raises:
             BookmarkError: If the run has not finished reading, or another was committed first.
         """
-        with self._storage() as storage:
-            names = self._names(storage)
-            runs = [name.removeprefix(_RUN) for name in names if name.startswith(_RUN)]
-            number, last = self._last_commit(storage, names)
-            run = run or self.run or max([*runs, last.id] if last else runs, default=None)
-            if run is None:
-                raise self._error("no run has used it, so there is nothing to commit")
-            proposal = self._read(storage, _RUN + run) if run in runs else None
-            # A template runs many times under one id.
-            is_new = proposal is not None and (proposal.files is None or proposal.base == number)
-            if last is not None and last.id == run and not is_new:  # Only tidying may be left.
-                names = [name for name in names if name <= _RUN + run]
-            else:
-                self._accept(storage, self._finished(run, proposal, number))
-                number += 1
-            for name in names:
-                if name != _committed(number):
-                    storage.delete(f"{self.folder}/{name}")
-        return run
+        with self._folder() as folder:
+            chosen = folder.choose(run or self.run, is_exact=run is not None)
+            folder.commit(chosen)
+        return chosen
 
-    def begin(self, options: Options) -> Run:
-        """Notes that a run is about to start, so that no earlier one is committed in its place."""
-        base, _ = self.load(options)
-        self.run = f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}"
-        run = Run(self.run, cutting_options(options), base)
-        self.propose(run)
-        return run
+    def prepare(self, options: Options) -> str:
+        """Checks the options, and returns an id for a graph that is being built. It only reads."""
+        self.load(options)
+        self.run = f"{time.time_ns():020}-{_token()}"
+        return self.run
 
     def load(self, options: Options) -> tuple[int, list[FileCheckpoint]]:
         """Returns the number of the last commit, and what had been read by then."""
         if self._storage_options is None:
             self._storage_options = options.storage_options
-        with self._storage() as storage:
-            number, last = self._last_commit(storage, self._names(storage))
-        if last is None:
-            return 0, []
-        if difference := first_difference(last.options, cutting_options(options)):
-            raise self._error(
-                f"it was made with {difference}, which would cut records differently; "
-                "pass the same, or use a new folder and read all again"
-            )
-        return number, last.files or []
+        with self._folder() as folder:
+            return folder.number, folder.known(options)
+
+    def launch(self, graph: str, options: Options) -> tuple[Run, list[FileCheckpoint]]:
+        """Begins a run, so that no earlier one is committed in its place."""
+        with self._folder() as folder:
+            known = folder.known(options)
+            run = Run(graph, options.cutting_fingerprint(), folder.number, None, time.time_ns())
+            if graph in {*folder.committed, *folder.overtaken} or not folder.create(
+                _BEGUN + graph, run
+            ):
+                run = run._replace(id=f"{graph}-{_token()}")
+                folder.create(_BEGUN + run.id, run)
+        return run, known
 
     def propose(self, run: Run) -> None:
-        with self._storage() as storage:
-            storage.write(f"{self.folder}/{_RUN}{run.id}", seal(_FORMAT, run._asdict()))
+        with self._folder() as folder:
+            folder.create(_PROPOSED + run.id, run)
 
-    def _finished(self, run: str, proposal: Run | None, base: int) -> Run:
-        if not _OURS.fullmatch(_RUN + run):
-            raise self._error(f"{run!r} is not the id of a run")
-        if proposal is not None and proposal.files is None:
-            raise self._error(f"run {run} has not finished reading; wait for it, or run again")
-        if proposal is None or proposal.base != base:
-            raise self._overtaken(run)
-        return proposal
+    @contextmanager
+    def _folder(self) -> Iterator["_Folder"]:
+        try:
+            yield _Folder(
+                self.folder, Context(Options(storage_options=self._storage_options)).storage
+            )
+        except Fault as fault:
+            reason = "this is not a folder that can be written to; choose another"
+            raise _error(self.folder, reason if fault.kind == "missing" else fault.reason) from None
 
-    def _accept(self, storage: Storage, run: Run) -> None:
-        name = _committed(run.base + 1)
-        is_first = storage.create(f"{self.folder}/{name}", seal(_FORMAT, run._asdict()))
-        # The name is free again once a later commit has tidied up.
-        if not is_first or max(filter(_is_committed, self._names(storage))) != name:
-            raise self._overtaken(run.id)
 
-    def _last_commit(self, storage: Storage, names: Iterable[str]) -> tuple[int, Run | None]:
-        if name := max(filter(_is_committed, names), default=None):
-            return int(name.removeprefix(_COMMITTED)), self._read(storage, name)
-        return 0, None
+class _Folder:
+    """A bookmark's files, as one listing found them. Each is read when it is first needed."""
 
-    def _names(self, storage: Storage) -> list[str]:
+    def __init__(self, path: str, storage: Storage) -> None:
+        self._path, self._storage = path, storage
+        self._names = self._list()
+        numbers = [int(n.removeprefix(_COMMITTED)) for n in self._names if n.startswith(_COMMITTED)]
+        self.number = max(numbers, default=0)
+        self._runs: dict[str, Run] = {}
+
+    @property
+    def last(self) -> Run | None:
+        return self._read(_committed(self.number)) if self.number else None
+
+    @property
+    def committed(self) -> list[str]:
+        return [*self.last.earlier, self.last.id] if self.last else []
+
+    @property
+    def overtaken(self) -> Sequence[str]:
+        return self.last.overtaken if self.last else ()
+
+    def known(self, options: Options) -> list[FileCheckpoint]:
+        if self.last is None:
+            return []
+        then, now = self.last.options, options.cutting_fingerprint()
+        for name in now:
+            if then.get(name, now[name]) != now[name]:
+                raise self._error(
+                    f"it was made with {name}={then[name]}, not {now[name]}, which would cut "
+                    "records differently; pass the same, or use a new folder and read all again"
+                )
+        return self.last.files or []
+
+    def create(self, name: str, run: Run) -> bool:
+        data = seal(_HEADINGS[2], run._asdict(), default=msgspec.structs.astuple)
+        return self._storage.create(f"{self._path}/{name}", data)
+
+    def choose(self, wanted: str | None, is_exact: bool) -> str:
+        """Returns which run is meant by an id, which may be that of a graph, or by none."""
+        if wanted is not None and not _RUN_ID.fullmatch(wanted):
+            raise self._error(f"{wanted!r} is not the id of a run")
+        ids = [each for each in self._uncommitted() if each.startswith(wanted or "")]
+        since = self.last.launched if self.last else 0
+        runs = sorted(map(self._run, ids), key=lambda run: run.launched)
+        runs = [run for run in runs if run.base == self.number or run.launched > since]
+        if wanted is None:
+            if not (runs or self.last):
+                raise self._error("no run has used it, so there is nothing to commit")
+            return runs[-1].id if runs else self.committed[-1]
+        ready = [run.id for run in runs if run.files is not None and run.base == self.number]
+        if is_exact and wanted in ready:
+            return wanted
+        if len(ready) > 1 or (ready and is_exact and wanted in self.committed):
+            stands = f"run {wanted} stands, and " * (wanted in self.committed)
+            raise self._error(
+                f"{stands}the graph has been launched as {' and '.join(ready)}; keep their output, "
+                "and pass the one that succeeded, or use commit_after()"
+            )
+        if is_exact and wanted in self.committed:
+            return wanted
+        earlier = [each for each in self.committed if each.startswith(wanted)]
+        return next(iter([*ready, *(run.id for run in runs[-1:]), *earlier[-1:]]), wanted)
+
+    def commit(self, run_id: str) -> None:
+        if run_id in self.committed:
+            done = {
+                prefix + each
+                for prefix in (_BEGUN, _PROPOSED)
+                for each in (*self.committed, *self.overtaken)
+            }
+            self._tidy(
+                [n for n in self._names if n in done or n.startswith(_COMMITTED)], self.number
+            )
+            return
+        others = [each for each in self._uncommitted() if each != run_id]
+        run = self._ready(run_id)._replace(
+            earlier=self.committed[-_REMEMBERED_RUNS:],
+            # With an older commit forgotten, one that is left over may be that.
+            overtaken=[*self.overtaken, *filter(self._is_within_memory, others)][
+                -_REMEMBERED_RUNS:
+            ],
+        )
+        try:
+            self.create(_committed(self.number + 1), run)
+            # The name may have been taken, or free only because a later commit has tidied up.
+            now = _Folder(self._path, self._storage)
+            stands = run_id in now.committed
+        except TextStreamError as error:
+            raise self._error(
+                f"run {run_id} may or may not be committed ({error}); keep its output, and commit "
+                "it again"
+            ) from None
+        if not stands:
+            raise self._overtaken(run_id)
+        self._tidy(self._names, now.number)
+
+    def _ready(self, run_id: str) -> Run:
+        if run_id in self.overtaken:
+            raise self._overtaken(run_id)
+        if run_id in self._uncommitted():
+            run = self._run(run_id)
+            if run.base == self.number and run.files is None:
+                raise self._error(
+                    f"run {run_id} has not finished reading; wait for it, or run again"
+                )
+            if run.base == self.number:
+                return run
+            if self._is_within_memory(run_id):
+                raise self._overtaken(run_id)
+        raise self._error(
+            f"it has no record of run {run_id}, which has not finished reading, or is older than "
+            "it remembers; keep any output, and wait for the job or use commit_after()"
+        )
+
+    def _is_within_memory(self, run_id: str) -> bool:
+        return self.number - self._run(run_id).base <= len(self.committed)
+
+    def _tidy(self, names: list[str], number: int) -> None:
+        """The commit stands whatever happens here."""
+        try:
+            for name in names:
+                if name != _committed(number):
+                    self._storage.delete(f"{self._path}/{name}")
+        except TextStreamError as error:
+            _LOGGER.info("Old files stay in the bookmark %s: %s", redact(self._path), error)
+
+    def _uncommitted(self) -> list[str]:
+        ids = {found[0] for name in self._names if (found := _RUN_ID.search(name))}
+        return sorted(ids - {*self.committed})
+
+    def _run(self, run_id: str) -> Run:
+        return self._read((_PROPOSED if _PROPOSED + run_id in self._names else _BEGUN) + run_id)
+
+    def _list(self) -> list[str]:
         names: list[str] = []
         token = None
         while True:
             try:
-                entries, token = storage.list(f"{self.folder}/_", False, token)
+                entries, token = self._storage.list(f"{self._path}/_", False, token)
             except Fault as fault:
                 if fault.kind == "missing" and token is None:
                     return []
@@ -170,36 +297,26 @@ class Bookmark:
             if not token:
                 return list(filter(_OURS.fullmatch, names))
 
-    def _read(self, storage: Storage, name: str) -> Run:
-        stat = storage.stat(f"{self.folder}/{name}")
-        try:
-            run = Run(**unseal(_FORMAT, storage.read(stat, 0, stat.size)))
-            for field, kind in (("id", str), ("options", dict), ("base", int)):
-                check_type(field, getattr(run, field), (kind,))
-            is_begun = run.files is None and not _is_committed(name)
-            return run if is_begun else run._replace(files=known_from(run.files))
-        except (ValueError, TypeError) as error:
-            raise self._error(
-                f"{name} is damaged, or from a later release ({error}); restore it from a copy, "
-                "or delete the folder to read all again"
-            ) from None
+    def _read(self, name: str) -> Run:
+        if name not in self._runs:
+            stat = self._storage.stat(f"{self._path}/{name}")
+            try:
+                self._runs[name] = _run_from(self._storage.read(stat, 0, stat.size), name)
+            except (ValueError, TypeError) as error:
+                raise self._error(
+                    f"{name} is damaged, or from a later release ({error}); restore it from a "
+                    "copy, or delete the folder to read all again"
+                ) from None
+        return self._runs[name]
 
-    @contextmanager
-    def _storage(self) -> Iterator[Storage]:
-        try:
-            yield Context(Options(storage_options=self._storage_options)).storage
-        except Fault as fault:
-            reason = "this is not a folder that can be written to; choose another"
-            raise self._error(reason if fault.kind == "missing" else fault.reason) from None
-
-    def _overtaken(self, run: str) -> BookmarkError:
+    def _overtaken(self, run_id: str) -> BookmarkError:
         return self._error(
-            f"run {run} is not among those begun since the last commit, so another has read the "
-            "same records; discard its output"
+            f"another run was committed after run {run_id} began, and the next starts from that "
+            "one; discard its output"
         )
 
     def _error(self, reason: str) -> BookmarkError:
-        return BookmarkError(f"the bookmark {redact(self.folder)}: {reason}")
+        return _error(self._path, reason)
 
 
 def bookmark_of(options: Options) -> Bookmark | None:
@@ -208,40 +325,31 @@ def bookmark_of(options: Options) -> Bookmark | None:
     return given if isinstance(given, Bookmark | None) else Bookmark(given)
 
 
-def cutting_options(options: Options) -> dict[str, str]:
-    values = {**vars(options), "separator": options.quotechar and (options.separator or ",")}
-    if (pattern := options.record_start) is not None:  # Its `repr` is cut short.
-        flags = pattern.flags & ~re.UNICODE
-        values["record_start"] = (pattern.pattern, flags) if flags else pattern.pattern
-    return {name: repr(values[name]) for name in _CUTTING_OPTIONS}
-
-
-def first_difference(then: Mapping[str, str], now: Mapping[str, str]) -> str | None:
-    differing = (name for name in now if then.get(name, "None") != now[name])
-    return next((f"{name}={then.get(name)}, not {now[name]}" for name in differing), None)
-
-
-def known_from(rows: Any) -> list[FileCheckpoint]:
-    """Takes entries back from JSON. Raises ValueError if they are not such."""
-    try:
-        known = msgspec.convert(rows, list[FileCheckpoint])
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
-    if not all(
-        0 <= each.tail_bytes <= each.end < 2**62 and 0 < each.line < 2**62 for each in known
-    ):
-        raise ValueError("an entry's place is impossible")
-    return known
-
-
 def owns(path: str) -> bool:
     """Whether a file is one of a bookmark's own, which a pattern may well match."""
     return _OURS.match(path, path.rfind("/") + 1) is not None
+
+
+def _run_from(stored: bytes, name: str) -> Run:
+    version = 1 if stored.startswith(_HEADINGS[1] + b"\n") else 2
+    run = Run(**unseal(_HEADINGS[version], stored))
+    for field, kind in (("id", str), ("options", dict), ("base", int), ("launched", int)):
+        check_type(field, getattr(run, field), (kind,))
+    if not all(isinstance(each, str) for each in (*run.earlier, *run.overtaken)):
+        raise ValueError("its history is not of runs")
+    if version == 1:
+        run = run._replace(launched=int(run.id.partition("-")[0]))
+    is_begun = run.files is None and not name.startswith(_COMMITTED)
+    return run if is_begun else run._replace(files=checkpoints_from(run.files, version))
+
+
+def _error(folder: str, reason: str) -> BookmarkError:
+    return BookmarkError(f"the bookmark {redact(folder)}: {reason}")
 
 
 def _committed(number: int) -> str:
     return f"{_COMMITTED}{number:012}"
 
 
-def _is_committed(name: str) -> bool:
-    return name.startswith(_COMMITTED)
+def _token() -> str:
+    return uuid.uuid4().hex[:8]

@@ -1,95 +1,54 @@
 """Which bytes of which files are new, given what has been read. Nothing here does I/O.
 
 Invariants:
-- A file continues a known one only if it holds the known bytes, and each is continued at most once.
-- A file that continues none is read from its start.
-- What is known is forgotten only when every file could be looked at, and none continues it.
+- A file continues a known one only with evidence that it is that file, and if it holds what was
+  read of it. Each known file is continued at most once. Any other file is read from its start.
+- A known file is forgotten only after `FORGET_SECONDS` of being gone from a source that names it.
 """
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from beam_textstream.incremental.checkpoint import FileCheckpoint
+from beam_textstream.incremental.identity import base_name, is_numbered, live_names
 from beam_textstream.redaction import redact_signature
 from beam_textstream.storage.store import Stat
 
-SAMPLE_BYTES = 4096
-# A file that has gone is remembered this long, if one that cannot be looked at may continue it.
-DOUBT_SECONDS = 7 * 24 * 3600
+FORGET_SECONDS = 7 * 24 * 3600
+# Of many known files that share a name, a file is held against so many, and those of its size.
+_MOST_CANDIDATES = 32
 
 
-class FileCheckpoint(NamedTuple):
-    """How far one file has been read, and enough of its content to know it again.
+class Listed(NamedTuple):
+    stat: Stat
+    file_id: str | None = None
 
-    docs/only-what-is-new.md describes the fields, which are stored in this order.
-    """
-
-    path: str
-    size: int
-    version: str | None
-    sample: int | None
-    changed: float
-    status: Literal["read", "held", "pending"] = "pending"
-    end: int = 0
-    line: int = 1
-    head_bytes: int = 0
-    head: str = ""
-    tail_bytes: int = 0
-    tail: str = ""
-    is_open: bool = False
-    last_reported: int = 0
-    overrides: str = ""
-    lost: float | None = None
+    @property
+    def name(self) -> str:
+        return redact_signature(self.stat.path)
 
     @property
     def stamp(self) -> tuple[int, str | None, int | None]:
-        """What tells one version of a file from another, with no request."""
-        return self.size, self.version, self.sample
+        return self.stat.size, self.stat.version, self.stat.sample
 
 
-class Continuation(NamedTuple):
-    """How a file goes on from what was read of it."""
-
-    known: FileCheckpoint
-    tail: bytes = b""  # The decoded bytes before `known.end`.
-    is_growing: bool = False
-
-
-class Candidates:
-    """FileCheckpoint files, looked up by how a file starts."""
-
-    def __init__(self, known: Iterable[FileCheckpoint]) -> None:
-        self._by_head: defaultdict[tuple[int, str], list[FileCheckpoint]] = defaultdict(list)
-        for each in known:
-            self._by_head[each.head_bytes, each.head or digest(b"")].append(each)
-        self._lengths = sorted({length for length, _ in self._by_head})
-
-    def alike(self, head: bytes) -> list[FileCheckpoint]:
-        keys = ((length, digest(head[:length])) for length in self._lengths if length <= len(head))
-        return [each for key in keys for each in self._by_head.get(key, ())]
-
-
-Probe = Callable[
-    [Sequence[tuple[Stat, Candidates]]], Iterable[Mapping[FileCheckpoint, bytes] | None]
-]
-"""For each file, the candidates that it holds with the bytes before their ends. None if unsure."""
+Question = tuple[Listed, Sequence[FileCheckpoint]]
+Verify = Callable[[Sequence[Question]], Iterable[Sequence[FileCheckpoint | None] | None]]
+"""For each file, what it holds of each candidate: a checkpoint, or None. None if it is unsure."""
 
 
 class Changes(NamedTuple):
-    due: dict[str, Continuation]  # The files to read, by path.
+    due: dict[str, FileCheckpoint]  # The files to read, by path, and where each goes on from.
     kept: list[FileCheckpoint]  # The rest of the new state.
-
-
-def digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
 def changes(
     known: Sequence[FileCheckpoint],
-    files: Sequence[Stat],
+    files: Sequence[Listed],
     unsure: Collection[str],
-    probe: Probe,
+    is_named: Callable[[str], bool],
+    verify: Verify,
     now: float,
     settle: float,
 ) -> Changes:
@@ -98,118 +57,205 @@ def changes(
     Args:
         files: Each has a path of its own.
         unsure: The paths of files and folders that could not be looked at.
+        is_named: Whether the sources would match a path, if there were such a file.
     """
-    same, left = _same_versions(known, files)
-    kept, open_files = [], []
-    for stat in files:
-        before = same.get(stat.path)
-        if before is not None and not _is_due(before, now - settle):
-            name = redact_signature(stat.path)
-            is_current = before.path == name and before.lost is None
-            kept.append(before if is_current else before._replace(path=name, lost=None))
+    same, left = _unchanged(known, files)
+    kept, due, changed = [], {}, []
+    for file in files:
+        if (before := same.get(file.stat.path)) is None:
+            changed.append(file)
+        elif before.status == "pending" or (
+            before.status == "held" and before.changed <= now - settle
+        ):
+            due[file.stat.path] = _continued(file, before, now)
         else:
-            open_files.append(stat)
-            left += [before._replace(path=redact_signature(stat.path))] if before else []
+            kept.append(_as_seen(file, before))
 
-    pairs, unprobed = _pair(left, open_files, probe)
-    due = {}
-    for stat in open_files:
-        if stat.path not in unprobed:
-            before, tail = pairs.get(stat.path, (None, b""))
-            due[stat.path] = _continuation(stat, before, tail, now, settle)
-    if doubts := tuple(map(redact_signature, {*unsure, *unprobed})):
-        continued = {id(before) for before, _ in pairs.values()}
-        for each in left:
-            lost = now if each.lost is None or each.path.startswith(doubts) else each.lost
-            if id(each) not in continued and now - lost < DOUBT_SECONDS:
-                kept.append(each._replace(lost=lost))
-    return Changes(due, kept)
+    pairing = _Pairing(verify)
+    left = pairing.run(left, changed, files, is_named)
+    for file in changed:
+        if file.stat.path not in pairing.unsure:
+            due[file.stat.path] = _continued(file, pairing.held_by(file), now)
+    doubts = tuple(map(redact_signature, {*unsure, *pairing.unsure}))
+    present = {file.name for file in files} if left else set()
+    return Changes(due, [*kept, *_remembered(left, present, doubts, is_named, now)])
 
 
-def _same_versions(
-    known: Sequence[FileCheckpoint], files: Sequence[Stat]
+def _unchanged(
+    known: Sequence[FileCheckpoint], files: Sequence[Listed]
 ) -> tuple[dict[str, FileCheckpoint], list[FileCheckpoint]]:
-    """Pairs files with entries of the same size and version, which takes no request."""
-    by_version: defaultdict[object, dict[str, FileCheckpoint]] = defaultdict(dict)
-    left = []
+    """Pairs files with checkpoints of the same size and version, which takes no request."""
+    same: dict[str, FileCheckpoint] = {}
+    index, left = defaultdict[Hashable, list[FileCheckpoint]](list), []
     for each in known:
-        if each.version is None or by_version[each.stamp].setdefault(each.path, each) is not each:
+        if each.version is None or (each.is_replaced and not each.file_id):
             left.append(each)
-    same = {}
-    for stat in files:
-        if entries := by_version.get(_stamp(stat)):
-            same[stat.path] = entries.pop(redact_signature(stat.path), None)
-    for stat in files:  # Renamed. With no sample, a version may mean nothing under another name.
-        if stat.sample is not None and (entries := by_version.get(_stamp(stat))):
-            same[stat.path] = same[stat.path] or entries.popitem()[1]
-    left += (each for entries in by_version.values() for each in entries.values())
-    return {path: each for path, each in same.items() if each is not None}, left
+        else:
+            index[each.file_id or each.path, each.stamp].append(each)
+    for file in files if index else ():
+        entries = index.get((file.file_id, file.stamp)) or index.get((file.name, file.stamp))
+        if entries:
+            same[file.stat.path] = entries.pop()
+    return same, [*left, *(each for entries in index.values() for each in entries)]
 
 
-def _stamp(stat: Stat) -> tuple[int, str | None, int | None]:
-    return stat.size, stat.version, stat.sample
+class _Pairing:
+    """Gives each changed file the longest checkpoint that it holds, among those it could be.
 
-
-def _is_due(known: FileCheckpoint, settled_before: float) -> bool:
-    return known.status == "pending" or (known.status == "held" and known.changed <= settled_before)
-
-
-def _pair(
-    known: Sequence[FileCheckpoint], files: Sequence[Stat], probe: Probe
-) -> tuple[dict[str, tuple[FileCheckpoint, bytes]], set[str]]:
-    """Returns what each file continues, and the files that could not be probed.
-
-    A file goes to the longest entry that it holds. So if two logs begin alike, the one that was
-    only a header cannot take the other's place.
+    So if two logs begin alike, the one that was only a header cannot take the other's place.
     """
-    pairs: dict[str, tuple[FileCheckpoint, bytes]] = {}
-    unprobed: set[str] = set()
 
-    def holders(
-        questions: Sequence[tuple[Stat, Candidates]],
-    ) -> dict[FileCheckpoint, dict[str, bytes]]:
-        found: defaultdict[FileCheckpoint, dict[str, bytes]] = defaultdict(dict)
-        for (stat, _), held in zip(questions, probe(questions), strict=True):
-            unprobed.update([stat.path] if held is None else [])
-            for each, tail in (held or {}).items():
-                found[each][stat.path] = tail
-        return found
+    def __init__(self, verify: Verify) -> None:
+        self.unsure: set[str] = set()
+        self._verify = verify
+        # By path: the checkpoint as it was known, and as the file bears it out.
+        self._pairs: dict[str, tuple[FileCheckpoint, FileCheckpoint]] = {}
 
-    def place(
-        entries: Iterable[FileCheckpoint], found: Mapping[FileCheckpoint, dict[str, bytes]]
+    def held_by(self, file: Listed) -> FileCheckpoint | None:
+        return self._pairs[file.stat.path][1] if file.stat.path in self._pairs else None
+
+    def run(
+        self,
+        known: list[FileCheckpoint],
+        changed: Sequence[Listed],
+        files: Sequence[Listed],
+        is_named: Callable[[str], bool],
     ) -> list[FileCheckpoint]:
-        """Gives each entry its best file. Returns those that have lost theirs to a longer one."""
-        displaced = []
-        for each in sorted(entries, key=lambda each: -each.end):
-            taken = {path: pairs[path][0].end if path in pairs else -1 for path in found[each]}
-            path = min(taken, key=taken.__getitem__, default=None)
-            if path is not None and taken[path] < each.end:
-                displaced += [pairs[path][0]] if path in pairs else []
-                pairs[path] = each, found[each][path]
+        """Returns the checkpoints that no file continues."""
+        if not (changed and known):
+            return known
+        own = _Index(known, _own_keys)
+        self._place([(f, own.find(f, [("id", f.file_id), ("path", f.name)])) for f in changed])
+        names = {base_name(file.stat.path) for file in files}
+        # One that is not named may be where it always was, so a file like it proves nothing.
+        orphans = [each for each in self._left(known) if each.reach and is_named(each.path)]
+        while orphans:
+            others = _Index(orphans, _former_keys)
+            questions = [(f, others.find(f, self._later_keys(f, names))) for f in changed]
+            orphans = [each for each in self._place(questions) if each.reach]
+        for path in self.unsure:
+            self._pairs.pop(path, None)
+        return self._left(known)
+
+    def _left(self, known: list[FileCheckpoint]) -> list[FileCheckpoint]:
+        placed = {id(each) for each, _ in self._pairs.values()}
+        return [each for each in known if id(each) not in placed]
+
+    def _later_keys(self, file: Listed, names: Collection[str]) -> Iterator[Hashable]:
+        """The evidence that a file has taken over from one of another name."""
+        name = base_name(file.stat.path)
+        if file.stat.path not in self._pairs:
+            yield from (("name", name), ("stamp", file.stamp))
+        lives = list(live_names(name))
+        # `part-1.csv` and `part-2.csv` are not a log's generations, unless the log is there too.
+        is_generation = is_numbered(name) and (
+            name.rpartition(".")[2].isdigit() or any(map(names.__contains__, lives))
+        )
+        for live in lives:
+            yield ("live", live)
+            yield from [("generation", live)] * is_generation
+
+    def _place(self, questions: Sequence[Question]) -> list[FileCheckpoint]:
+        """Returns the checkpoints that have lost their file to a longer one."""
+        asked = []
+        for file, candidates in questions:
+            if longer := [each for each in candidates if each.reach > self._reach(file)]:
+                asked += [(file, longer)] * (file.stat.path not in self.unsure)
+        found = []
+        for (file, candidates), held in zip(asked, self._verify(asked), strict=True):
+            self.unsure.update([file.stat.path] if held is None else [])
+            pairs = zip(candidates, held or (), strict=False)
+            found += [(file, each, now) for each, now in pairs if now is not None]
+
+        def rank(match: tuple[Listed, FileCheckpoint, FileCheckpoint]) -> tuple[int, int, bool]:
+            file, each, now = match
+            return -now.reach, self._reach(file), each.file_id != file.file_id
+
+        placed, displaced = set(), []
+        for file, each, now in sorted(found, key=rank):
+            if id(each) not in placed and now.reach > self._reach(file):
+                displaced += [self._pairs[file.stat.path][0]] if self.held_by(file) else []
+                self._pairs[file.stat.path] = each, now
+                placed.add(id(each))
         return displaced
 
-    by_name = defaultdict(list)
-    for each in known:
-        by_name[each.path].append(each)
-    named = [(stat, by_name.get(redact_signature(stat.path))) for stat in files]
-    place(known, holders([(stat, Candidates(entries)) for stat, entries in named if entries]))
-
-    placed = {id(each) for each, _ in pairs.values()}
-    orphans = [each for each in known if each.end and id(each) not in placed]
-    while orphans:
-        candidates = Candidates(orphans)
-        found = holders([(stat, candidates) for stat in files if stat.path not in unprobed])
-        orphans = [each for each in place(orphans, found) if each.end]
-    return {path: pair for path, pair in pairs.items() if path not in unprobed}, unprobed
+    def _reach(self, file: Listed) -> int:
+        return -1 if (held := self.held_by(file)) is None else held.reach
 
 
-def _continuation(
-    stat: Stat, before: FileCheckpoint | None, tail: bytes, now: float, settle: float
-) -> Continuation:
-    path, size, version, sample = redact_signature(stat.path), stat.size, stat.version, stat.sample
+def _own_keys(each: FileCheckpoint) -> Iterator[Hashable]:
+    yield from [("id", each.file_id)] * (each.file_id is not None)
+    yield from [("path", each.path)] * (not each.is_replaced)
+
+
+def _former_keys(each: FileCheckpoint) -> Iterator[Hashable]:
+    name = base_name(each.path)
+    yield ("live", name)
+    yield from [("name", name)] * (not each.is_replaced)
+    # With no sample, a version may mean nothing under another name.
+    yield from [("stamp", each.stamp)] * (each.sample is not None)
+    if is_numbered(name):
+        yield from (("generation", live) for live in live_names(name))
+
+
+class _Index:
+    """Finds checkpoints that share a key with a file, as quickly for many as for few."""
+
+    def __init__(
+        self, known: Iterable[FileCheckpoint], keys: Callable[[FileCheckpoint], Iterable[Hashable]]
+    ) -> None:
+        self._by_key = defaultdict[Hashable, list[FileCheckpoint]](list)
+        for each in sorted(known, key=lambda each: -each.changed):
+            for key in keys(each):
+                for entry in (key, (key, each.size)):
+                    if len(self._by_key[entry]) < _MOST_CANDIDATES:
+                        self._by_key[entry].append(each)
+
+    def find(self, file: Listed, keys: Iterable[Hashable]) -> list[FileCheckpoint]:
+        entries = (entry for key in keys for entry in (key, (key, file.stat.size)))
+        return list({id(e): e for entry in entries for e in self._by_key.get(entry, ())}.values())
+
+
+def _as_seen(file: Listed, known: FileCheckpoint) -> FileCheckpoint:
+    if (known.path, known.file_id, known.lost) == (file.name, file.file_id, None):
+        return known
+    return known.but(path=file.name, file_id=file.file_id, lost=None, is_replaced=False)
+
+
+def _continued(file: Listed, before: FileCheckpoint | None, now: float) -> FileCheckpoint:
+    stat = file.stat
     changed = now if stat.modified is None else min(stat.modified, now)
-    known = before or FileCheckpoint(path, size, version, sample, changed)
-    if known.stamp != _stamp(stat):
-        known = known._replace(size=size, version=version, sample=sample, changed=changed)
-    known = known._replace(path=path, status="pending", lost=None)
-    return Continuation(known, tail, is_growing=now < known.changed + settle)
+    if before is None:
+        return FileCheckpoint(file.name, *file.stamp, changed, file.file_id)
+    known = _as_seen(file, before).but(status="pending")
+    if known.stamp == file.stamp:
+        return known
+    has_grown = known.has_grown or (stat.size > known.size and before.path == file.name)
+    return known.but(
+        size=stat.size,
+        version=stat.version,
+        sample=stat.sample,
+        changed=changed,
+        has_grown=has_grown,
+    )
+
+
+def _remembered(
+    gone: Iterable[FileCheckpoint],
+    present: Collection[str],
+    doubts: tuple[str, ...],
+    is_named: Callable[[str], bool],
+    now: float,
+) -> Iterator[FileCheckpoint]:
+    """One whose name holds another file may yet turn up under the name that rotation gave it."""
+    replaced = Counter[str]()
+    for each in sorted(gone, key=lambda each: -each.changed):
+        if each.path.startswith(doubts):
+            yield each
+            continue
+        is_replaced = each.is_replaced or each.path in present
+        lost = (each.lost or now) if is_replaced or is_named(each.path) else None
+        replaced[each.path] += is_replaced
+        is_recent = now - (lost or now) < FORGET_SECONDS and replaced[each.path] <= _MOST_CANDIDATES
+        if is_recent and (each.reach or each.status == "read"):
+            yield each.but(lost=lost, is_replaced=is_replaced)

@@ -1,4 +1,4 @@
-"""Reads what is new on one thread, look after look."""
+"""Reads what is new on one thread, poll after poll."""
 
 import time
 from collections.abc import Generator, Sequence
@@ -9,9 +9,9 @@ from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find.sources import Source
 from beam_textstream.incremental.bookmark import bookmark_of
-from beam_textstream.incremental.changes import FileCheckpoint
+from beam_textstream.incremental.checkpoint import FileCheckpoint
 from beam_textstream.incremental.polling import poll
-from beam_textstream.incremental.progress import FileProgress, unseen
+from beam_textstream.incremental.progress import FileProgress, checkpoint_of, unseen
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Batch
 from beam_textstream.read.reader import Reader
@@ -21,10 +21,10 @@ RETRY_SECONDS = 60.0
 
 
 class Reached(NamedTuple):
-    """A moment in one look. It is cheap to take, and stays true while reading goes on.
+    """A moment in one poll. It is cheap to take, and stays true while reading goes on.
 
     Attributes:
-        due: The progress of each file before the look. A file that cannot be read has none.
+        due: The progress of each file before the poll. A file that cannot be read has none.
         done: That of the first `count_done` after it. Later moments add to this same list.
         current: That of the next one, up to `batch`.
     """
@@ -45,7 +45,7 @@ class Reached(NamedTuple):
         if current and self.batch:
             current = current.after(self.batch)
         files = (*self.done[:count], current, *self.due[count + 1 :])
-        return [*self.kept, *(each.known for each in files if each)]
+        return [*self.kept, *(checkpoint_of([each]) for each in files if each)]
 
 
 class Follower:
@@ -77,9 +77,9 @@ class Follower:
         self.reached = Reached(known or ())
 
     def batches(self) -> Generator[Batch, None, None]:
-        """Looks once, or as `follow` and `follow_for` say, and then proposes to the bookmark."""
+        """Polls once, or as `follow` and `follow_for` say, and then proposes to the bookmark."""
         options, bookmark = self._context.options, self._bookmark
-        run = bookmark.begin(options) if bookmark else None
+        run = bookmark.launch(bookmark.prepare(options), options)[0] if bookmark else None
         deadline = time.monotonic() + (options.follow_for or float("inf"))
         while True:
             began = time.monotonic()
@@ -94,8 +94,7 @@ class Follower:
         context, now = self._context, time.monotonic()
         files, kept = poll(self._sources, self.reached.known(), context)
         self.failures = {path: at for path, at in self.failures.items() if now - at < RETRY_SECONDS}
-        resting = (file.tag for file in files if file.stat.path in self.failures)
-        kept += (each.known for each in resting if each)
+        kept += (file.tag for file in files if file.tag and file.stat.path in self.failures)
         files = [file for file in files if file.stat.path not in self.failures]
 
         due = list(map(FileProgress.of, files))
@@ -114,7 +113,7 @@ class Follower:
         self.reached = Reached(kept, due, done, len(done))
 
     def _should_emit(self, batch: Batch) -> bool:
-        """A follower expects files to come, go and be rotated: the next look sorts that out."""
+        """A follower expects files to come, go and be rotated: the next poll sorts that out."""
         fault = batch.content
         if not (isinstance(fault, Fault) and batch.ends_file):
             return True

@@ -1,43 +1,35 @@
-"""Looks at what is there now, for `incremental.changes` to say what is new.
+"""Lists what is there now, for `changes` to say what is new.
 
-Logs are rotated while they are looked at. A file that is caught in the middle of that is left for
-the next look, which loses nothing.
+Logs are rotated while they are listed. A file that is caught in the middle of that is left for the
+next poll, which loses nothing.
 """
 
+import functools
 import json
-import os
-import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from beam_textstream.context import Context
-from beam_textstream.cursor import Cursor
 from beam_textstream.errors import BookmarkError, Fault, Truncated
-from beam_textstream.find import selection
+from beam_textstream.find import patterns, selection
 from beam_textstream.find.files import File, find
 from beam_textstream.find.sources import Source
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.incremental import bookmark
-from beam_textstream.incremental.changes import (
-    SAMPLE_BYTES,
-    Candidates,
-    Continuation,
-    FileCheckpoint,
-    changes,
-    digest,
-)
+from beam_textstream.incremental import bookmark, identity
+from beam_textstream.incremental.changes import Listed, Question, changes
+from beam_textstream.incremental.checkpoint import FileCheckpoint
+from beam_textstream.incremental.verification import decoded, verified
 from beam_textstream.options import Options
-from beam_textstream.plan.layout import open_text
-from beam_textstream.redaction import redact
+from beam_textstream.redaction import redact, redact_signature
 from beam_textstream.storage import urls
 from beam_textstream.storage.pool import map_ahead
-from beam_textstream.storage.readahead import open_range
 from beam_textstream.storage.store import Stat
 
 # How long a finished copy of a log may stand beside it, before the log is emptied or deleted.
 ROTATION_SECONDS = 10.0
-_ADDED_TO_NAME = re.compile(r"[._-](?=[^/]*$)")
+_COMPARED_BYTES = 4096
 
 
 def poll(
@@ -45,7 +37,7 @@ def poll(
 ) -> tuple[list[File], list[FileCheckpoint]]:
     """Returns the files to read, oldest first, and what is known of all the others.
 
-    A file that cannot be looked at comes with a `fault`, and the rest with a `continuation`.
+    A file that cannot be looked at comes with a `fault`, and the rest with a checkpoint as `tag`.
     """
     now, options = time.time(), context.options
     listed = _listing(sources, context)
@@ -55,10 +47,13 @@ def poll(
     deferred.update(file.stat.path for file in faulty if _is_being_uploaded(file, now, context))
     faulty = [file for file in faulty if file.stat.path not in deferred]
 
-    def holds(question: tuple[Stat, Candidates]) -> Mapping[FileCheckpoint, bytes] | None:
-        file = files[question[0].path]
+    def verify(question: Question) -> list[FileCheckpoint | None] | None:
+        (stat, file_id), candidates = question
+        file = files[stat.path]
         try:
-            return _held(file, question[1], context)
+            for each in candidates:
+                _check_overrides(file, each, options)
+            return verified(file._replace(tag=None), file_id, candidates, context)
         except Fault as fault:
             is_unfinished = isinstance(fault, Truncated) and _age(file, now) < options.settle
             if is_unfinished or fault.kind in ("missing", "changed"):
@@ -67,48 +62,64 @@ def poll(
                 faulty.append(file._replace(fault=fault))
             return None
 
+    def is_slow(question: Question) -> bool:
+        return context.storage.is_slow_to_read(question[0].stat)
+
     due, kept = changes(
         known,
-        [_as_listed(file) for path, file in files.items() if path not in deferred],
+        [Listed(_as_listed(f), f.tag) for path, f in files.items() if path not in deferred],
         [*deferred, *(file.stat.path for file in faulty)],
-        lambda questions: map_ahead(
-            holds, questions, options.io_threads, lambda q: context.storage.is_slow_to_read(q[0])
-        ),
+        _would_match(sources, options),
+        lambda questions: map_ahead(verify, questions, options.io_threads, is_slow),
         now,
         options.settle,
     )
     if deferred:
         context.counters.add("files_deferred", len(deferred))
     to_read = []
-    for path, continuation in sorted(due.items(), key=lambda item: item[1].known.changed):
+    for path in sorted(due, key=lambda path: due[path].changed):
         try:
             if selection.is_in_time(files[path].stat, options):
-                to_read.append(_continued(files[path], continuation, options))
+                to_read.append(_continued(files[path], due[path], now, options))
                 continue
         except Fault as fault:
             faulty.append(files[path]._replace(fault=fault))
-        if continuation.known.end:
-            kept.append(continuation.known)
-    return faulty + to_read, kept
+        if due[path].reach:
+            kept.append(due[path])
+    return [*(file._replace(tag=None) for file in faulty), *to_read], kept
 
 
 def _listing(sources: Sequence[Source], context: Context) -> dict[str, File]:
-    """Files of any age are listed, so that one which is too old to read is not forgotten."""
+    """Lists each file once, with its lasting id as `tag`, even if it is too old to read."""
     files: dict[object, File] = {}
     for file in find(sources, context.with_options(modified_after=None, modified_before=None)):
         if not bookmark.owns(file.stat.path):
-            files.setdefault(_identity(file), file)
+            key, file_id = identity.local_identity(_as_listed(file))
+            files.setdefault(key, file._replace(tag=file_id))
     return {file.stat.path: file for file in files.values()}
 
 
-def _identity(file: File) -> object:
-    """A local file may be named in several ways, such as through a link called `current`."""
-    stat = file.stat
-    if stat.sample is not None and not urls.scheme_of(stat.path):
-        with suppress(OSError):
-            status = os.stat(urls.local_path(stat.path))
-            return (status.st_dev, status.st_ino) if status.st_ino else stat.path
-    return stat.path
+def _would_match(sources: Sequence[Source], options: Options) -> Callable[[str], bool]:
+    @functools.cache
+    def tests() -> tuple[set[str], list[str]]:
+        names = {urls.name_in(redact_signature(each.name())): each.glob for each in sources}
+        globs = [name for name, glob in names.items() if glob and patterns.is_glob(name)]
+        return {name.rstrip("/") for name in names}, globs
+
+    def would_match(path: str) -> bool:
+        names, globs = tests()
+        name = urls.name_in(path)
+        name = name.rpartition("!")[0] if options.members and "!" in name else name
+        above = [name[:at] for at, character in enumerate(f"{name}/") if character == "/"]
+        if not (names.intersection(above) or any(patterns.matches(name, glob) for glob in globs)):
+            return False
+        roots = [f"{each}/" for each in above[:-1]] if options.exclude else []
+        return not any(_exclusion(options.exclude, root)(name) for root in roots)
+
+    return would_match
+
+
+_exclusion = functools.lru_cache(maxsize=256)(patterns.exclusion)
 
 
 def _as_listed(file: File) -> Stat:
@@ -122,73 +133,51 @@ def _is_being_uploaded(file: File, now: float, context: Context) -> bool:
     return is_damaged and _age(file, now) < context.options.settle
 
 
-def _continued(file: File, continuation: Continuation, options: Options) -> File:
-    known = continuation.known
+def _overrides(file: File, options: Options) -> str:
     own = options.overridden(file.source.overrides)
     values = {name: getattr(own, name) for name, _ in file.source.overrides}
-    overrides = json.dumps(values) if values else ""
-    if known.end and known.overrides != overrides:
+    return json.dumps(values) if values else ""
+
+
+def _check_overrides(file: File, known: FileCheckpoint, options: Options) -> None:
+    if known.end and known.path == file.path and known.overrides != _overrides(file, options):
         raise BookmarkError(
             f"{redact(file.path)} was read with {known.overrides or 'no options'} of its own, "
             "and others would cut its records differently; pass the same"
         )
-    is_growing = continuation.is_growing and file.stat.member is None and file.stat.data is None
-    known = known._replace(overrides=overrides)
+
+
+def _continued(file: File, known: FileCheckpoint, now: float, options: Options) -> File:
+    """An object is whole when it appears, so it is waited for only once it is seen to grow."""
+    _check_overrides(file, known, options)
+    stat = file.stat
+    can_grow = (stat.sample is not None or known.has_grown) and stat.member is stat.data is None
     return file._replace(
         start=Mark(known.end, known.line) if known.end else None,
-        is_growing=is_growing,
-        tag=Continuation(known, continuation.tail),
+        is_growing=can_grow and now < known.changed + options.settle,
+        tag=known.but(overrides=_overrides(file, options)),
     )
-
-
-def _held(file: File, candidates: Candidates, context: Context) -> dict[FileCheckpoint, bytes]:
-    """Returns the candidates whose bytes the file holds, each with the sample before its end."""
-    held = {}
-    with _text(file, context) as (text, is_plain):
-        alike = candidates.alike(text.peek(SAMPLE_BYTES))
-        for known in sorted(alike, key=lambda known: known.end - known.tail_bytes):
-            start = known.end - known.tail_bytes
-            if is_plain:
-                if known.end > file.stat.size:
-                    continue
-                tail = (
-                    context.storage.read(file.stat, start, known.end) if known.tail_bytes else b""
-                )
-            else:
-                text.skip_to(start)
-                tail = text.peek(known.tail_bytes)
-            if digest(tail) == known.tail or not known.end:
-                held[known] = tail
-    return held
-
-
-@contextmanager
-def _text(file: File, context: Context) -> Iterator[tuple[Cursor, bool]]:
-    """Gives a file's decoded bytes, and whether they can be read at any offset."""
-    with open_range(context.storage, file.stat) as source:
-        codec, text = open_text(source, file, context)
-        yield text, codec is None and file.stat.seekable
 
 
 def _in_rotation(
     sources: Sequence[Source],
     files: Mapping[str, File],
-    known: Iterable[FileCheckpoint],
+    known: Sequence[FileCheckpoint],
     now: float,
     context: Context,
 ) -> set[str]:
-    versions = set(map(_version, known))
-    deferred = set()
+    versions = {_version(each) for each in known if each.lost is None}
     seconds = min(ROTATION_SECONDS, context.options.settle)
-    for path, file in files.items():
-        if _age(file, now) < seconds and _version(file.stat) not in versions:
-            for added in _ADDED_TO_NAME.finditer(path):
-                log = files.get(path[: added.start()])
-                if log is not None and _is_copy(file, log, context):
-                    deferred |= {path, log.stat.path}
+    fresh = [
+        f for f in files.values() if _age(f, now) < seconds and _version(f.stat) not in versions
+    ]
+    deferred = set(_being_copied(fresh, files, context))
     # Only where files can be appended to can they be renamed in one step.
     can_move = any(file.stat.sample is not None for file in files.values())
-    if versions and can_move and versions != {_version(file.stat) for file in files.values()}:
+    is_same = len(versions) == len(files) and all(
+        _version(f.stat) in versions for f in files.values()
+    )
+    if versions and can_move and not is_same:
         deferred.update(_moved(files, _listing(sources, context), context))
     return deferred
 
@@ -197,11 +186,37 @@ def _version(file: FileCheckpoint | Stat) -> tuple[str, int, str | None]:
     return file.path, file.size, file.version
 
 
+def _being_copied(
+    fresh: Iterable[File], files: Mapping[str, File], context: Context
+) -> Iterator[str]:
+    """Yields each file that rotation is copying or compressing a log to, and that log."""
+    by_name = defaultdict(list)
+    for path in files if fresh else ():
+        by_name[path.rpartition("/")[2]].append(path)
+    for file in fresh:
+        path, name = file.stat.path, identity.base_name(file.stat.path)
+        for live in (name, *identity.live_names(name)):
+            beside = urls.folder_of(path) + live
+            elsewhere = by_name[live] if len(by_name[live]) == 1 and live != name else []
+            for log in {beside} & files.keys() - {path} or elsewhere:
+                if _is_copy(file, files[log], context):
+                    yield from (path, log)
+
+
 def _is_copy(file: File, log: File, context: Context) -> bool:
-    """Whether a file is being made from a log, by copying or compressing it."""
-    with suppress(Fault), _text(file, context) as (copy, _), _text(log, context) as (original, _):
-        head = copy.sample(SAMPLE_BYTES)
-        return bool(head) and original.sample(SAMPLE_BYTES).startswith(head)
+    with (
+        suppress(Fault),
+        decoded(file, context) as (copy, is_plain),
+        decoded(log, context) as (original, _),
+    ):
+        head, size = copy.sample(_COMPARED_BYTES), file.stat.size
+        if not (head and original.sample(_COMPARED_BYTES).startswith(head)):
+            return False
+        if not (is_plain and log.stat.seekable):
+            return True
+        start = max(size - _COMPARED_BYTES, 0)
+        ends = (context.storage.read(each.stat, start, size) for each in (file, log))
+        return size <= log.stat.size and len(set(ends)) == 1
     return False
 
 
@@ -215,7 +230,7 @@ def _moved(
             yield path
         elif second[path].stat != file.stat:
             try:
-                context.storage.grown(file.stat)
+                context.storage.has_grown(file.stat)
             except Fault:
                 yield path
 

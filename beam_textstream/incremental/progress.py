@@ -1,68 +1,72 @@
-"""Turns what was read of a file into what is known of it."""
+"""Turns what was read of a file into its next checkpoint."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
 from beam_textstream.find.files import File
 from beam_textstream.framing.blocks import Block
-from beam_textstream.framing.multiline import begins_with_match
-from beam_textstream.incremental.changes import SAMPLE_BYTES, FileCheckpoint, digest
+from beam_textstream.incremental.checkpoint import Checksum, FileCheckpoint, Span, record_bytes
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Batch, Position
 
+_NOTHING = Checksum()
+
 
 class FileProgress(NamedTuple):
-    """How far one reader has got in one file, without a gap from where it began."""
+    """How far one reader has got in one file, without a gap from where it began.
+
+    Attributes:
+        closed: Its records up to where the next run can safely start, which is at `line`.
+        last: One more, if it was no record or may yet grow. The next run looks at it again.
+        checksum: Of both, as it would be in the middle of the file.
+    """
 
     path: str  # `known.path` hides credentials, so two files may share it.
     known: FileCheckpoint
-    tail: bytes = b""
     began: int = 0
+    closed: Span | None = None
+    line: int | None = None
+    last: Span | None = None
+    checksum: Checksum = _NOTHING
+    header: int = 0
+    status: str = "pending"
     has_failed: bool = False
 
     @classmethod
     def of(cls, file: File, began: int = 0) -> "FileProgress | None":
         """Returns None unless only what is new is read of the file."""
-        if file.tag is None:
-            return None
-        return cls(file.stat.path, file.tag.known, file.tag.tail, began)
+        return None if file.tag is None else cls(file.stat.path, file.tag, began)
 
     def after(self, batch: Batch) -> "FileProgress":
-        known, content = self.known, batch.content
+        content = batch.content
         if batch.file.tag is None:  # A member of an archive that is known as a whole.
             return self
-        if isinstance(content, Fault):
-            if batch.ends_file:
-                return self._replace(has_failed=True)
-            if not known.end and not content.offset:
-                known = _with_head(known, (content.data or b"")[:SAMPLE_BYTES])
-            return self._replace(known=known._replace(last_reported=batch.end.offset))
-        # A last CR may be half of a CRLF, so it is left for the next run to see whole.
-        left = _last_return(content)
-        data, line = content.data[: len(content.data) - left], content.next_line
-        end = content.offset + len(data)
-        if not content.offset:
-            known = _with_head(known, data[:SAMPLE_BYTES])
-        before = self.tail if content.offset == known.end else b""
-        tail = (before + data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
-        known = known._replace(
-            end=end,
-            line=line - bool(left) if line else known.line,
-            tail_bytes=len(tail),
-            tail=digest(tail),
-            is_open=bool(left) or content.is_unended,
+        if batch.ends_file:
+            return self._replace(has_failed=True)
+        offset, data = content.offset or 0, record_bytes(content)
+        end, line, stop = _last_open(content)
+        closed = self.checksum.after(data[: end - offset] if stop is not None else data)
+        last = (
+            None
+            if stop is None
+            else Span(end, stop, _NOTHING.after(record_bytes(content, end, stop)))
         )
-        return self._replace(known=known, tail=tail)
+        return self._replace(
+            closed=Span(self.closed.start if self.closed else offset, end, closed),
+            line=line,
+            last=last,
+            checksum=closed.after(data[end - offset :]) if last else closed,
+            header=batch.layout.header_checksum,
+        )
 
     def finished(self, is_held: bool) -> "FileProgress":
         """Notes that the reader has come to its stop, or as near as a fault let it."""
-        if self.has_failed:
-            return self._replace(tail=b"")
-        known = self.known._replace(status="held" if is_held else "read")
-        return self._replace(known=known, tail=b"")
+        return self if self.has_failed else self._replace(status="held" if is_held else "read")
 
 
 class ProgressLog:
@@ -91,52 +95,70 @@ class ProgressLog:
 
 
 def combined(finished: Iterable[FileProgress]) -> list[FileCheckpoint]:
-    """Joins the work of all readers. Of each file, what follows a failure does not count."""
-    known = []
     by_file = defaultdict(list)
     for each in finished:
         by_file[each.path].append(each)
-    for readers in by_file.values():
-        reached = []
-        for each in sorted(readers, key=lambda each: each.began):
-            reached.append(each.known)
-            if each.has_failed:
-                break
-        statuses = {each.status for each in reached}
-        known.append(
-            max(reached, key=lambda each: each.end)._replace(
-                status="pending" if each.has_failed else "held" if "held" in statuses else "read",
-                last_reported=max(each.last_reported for each in reached),
-            )
-        )
-    return known
+    return [checkpoint_of(sorted(each, key=lambda e: e.began)) for each in by_file.values()]
+
+
+def checkpoint_of(readers: Sequence[FileProgress]) -> FileCheckpoint:
+    """Joins the work of a file's readers, in its order. What follows a failure is kept as spans."""
+    known = readers[0].known
+    before, spans, has_gap = known.checksum, list[Span | None](), False
+    for each in readers:
+        if each.closed and has_gap:
+            spans += [each.closed, each.last]
+        elif each.closed and each.closed.checksum:
+            checksum = before and before.joined(each.closed.checksum)
+            known = known.but(end=each.closed.stop, line=each.line or known.line, checksum=checksum)
+            before, spans = before and before.joined(each.checksum), [each.last]
+        if each.closed:
+            known = known.but(header=each.header)
+        has_gap |= each.has_failed
+    by_start = {span.start: span for span in (*known.given, *filter(None, spans))}
+    statuses = {each.status for each in readers}
+    return known.but(
+        status=next(each for each in ("pending", "held", "read") if each in statuses),
+        given=tuple(
+            by_start[start]
+            for start in sorted(by_start)
+            if by_start[start].stop > known.end or start == known.end
+        ),
+    )
 
 
 def unseen(batch: Batch, counters: Counters) -> Batch | None:
-    """Leaves out what belongs to a record that an earlier run has dealt with."""
-    if batch.file.tag is None:
+    """Leaves out the records that an earlier run has given. One that has grown since stays."""
+    content = batch.content
+    if batch.file.tag is None or not batch.file.tag.given or batch.ends_file:
         return batch
-    known, content = batch.file.tag.known, batch.content
+    given, offset = batch.file.tag.given, content.offset or 0
     if isinstance(content, Fault):
-        is_told = not batch.ends_file and batch.end.offset <= known.last_reported
-        return None if is_told else batch
-    if not known.end or content.offset != known.end:
-        return batch
-    if known.is_open and not content.bounds().stops[0]:  # Only the line end came late.
-        has_more = content.records > 1
-        return batch._replace(content=content.slice(1, content.records)) if has_more else None
-    if known.is_open or (content.dialect.record_start and not begins_with_match(content)):
-        counters.add("records_continued")
-    return batch
+        return None if any(span.start <= offset < span.stop for span in given) else batch
+    starts, stops = (edges + offset for edges in content.bounds()[:2])
+    is_new = np.ones(content.records, np.bool_)
+    for span in given:
+        is_new &= (
+            (starts < span.start)
+            | (stops > span.stop)
+            | ((starts == span.stop) & (span.start < span.stop))
+        )
+        if (is_new & (starts == span.start)).any():
+            counters.add("records_continued")
+    block = content.select(np.flatnonzero(is_new))
+    return block and batch._replace(content=block)
 
 
-def _last_return(block: Block) -> int:
-    """The length of the CR that ends the last record, if one does and the file has more."""
-    mark = block.dialect.encode("\r")
-    if block.dialect.delimiter is not None or not block.data.endswith(mark):
-        return 0
-    return len(block.data) - int(block.bounds().stops[-1]) if block.end > len(mark) else 0
-
-
-def _with_head(known: FileCheckpoint, head: bytes) -> FileCheckpoint:
-    return known._replace(head_bytes=len(head), head=digest(head))
+def _last_open(content: Block | Fault) -> tuple[int, int | None, int | None]:
+    """Returns where the next run would start, the line there, and the stop of an open record."""
+    if isinstance(content, Fault):
+        return content.offset or 0, content.line, (content.offset or 0) + 1
+    dialect = content.dialect
+    # A last CR may be half of a CRLF.
+    has_return = dialect.delimiter is None and content.data.endswith(dialect.encode("\r"))
+    is_open = has_return or dialect.record_start is not None or content.is_unended
+    if not (is_open and dialect.framer.has_delimiters):
+        return content.end, content.next_line, None
+    starts, stops, _, lines = content.bounds()
+    line = content.line and content.line + int(lines[-2])
+    return content.offset + int(starts[-1]), line, content.offset + int(stops[-1])

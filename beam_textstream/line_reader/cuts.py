@@ -79,6 +79,18 @@ class Cuts:
         stop = piece.stop and piece.stop * plan.length // file.stat.size
         return None if start == stop else FileRange(file, plan.layout, start, stop, plan.points)
 
+    def can_cut(self, number: int) -> bool:
+        file = self._files[number]
+        with suppress(Fault):  # The reader meets it, and says where.
+            if file.fault is None and file.stat.seekable:
+                return self._is_cut(layout_of(file, self._context))
+        return file.stat.seekable
+
+    def _is_cut(self, layout: Layout) -> bool:
+        is_shuffled = self._chunk_bytes is not None
+        has_entries = not is_shuffled or layout.codec in _CODECS_TO_SHUFFLE
+        return layout.codec is None or (self._recipe.cuts_compressed and has_entries)
+
     def stored_offset(self, range_: FileRange, layout: Layout, offset: int) -> int:
         """Returns the last stored byte at which a piece could start and have a decoded offset."""
         stat = range_.file.stat
@@ -107,9 +119,7 @@ class Cuts:
         if layout.codec is None:
             return _Plan(layout, self._plain_points(file, layout), file.stat.size)
         points = index.load(file, layout, self._context) or ()
-        is_cut = self._recipe.cuts_compressed and (
-            self._chunk_bytes is None or layout.codec in _CODECS_TO_SHUFFLE
-        )
+        is_cut = self._is_cut(layout)
         if is_cut and not points:
             points = _survey(file, layout, self._context)
         if points:

@@ -31,8 +31,11 @@ class Epoch:
 
     def start(self) -> _Place:
         recipe, listing = self._recipe, self._list()
-        share = self._order(listing).units.share(*recipe.shard)
+        order = self._order(listing)
+        share = order.units.share(*recipe.shard)
         shares = [share]
+        if recipe.cuts_files and recipe.shard[1] > 1:
+            _check_shares(order, len(listing.files), recipe.shard[1])
         # A mistyped source must stop every shard, and not only the one that it falls to.
         if not recipe.cuts_files and not recipe.options.dead_letters:
             missing = next((n for n, file in enumerate(listing.files) if is_missing(file)), None)
@@ -112,3 +115,17 @@ class Epoch:
     @functools.cached_property
     def _fingerprints(self) -> tuple[str, dict[str, str]]:
         return self._recipe.sources_fingerprint(), self._recipe.options_fingerprint()
+
+
+def _check_shares(order: Ordered | Shuffled, files: int, shards: int) -> None:
+    """Raises, in every shard alike, if files that cannot be cut leave one with nothing."""
+    can_cut = functools.cache(order.cuts.can_cut)
+    for share in (order.units.share(index, shards) for index in range(shards)):
+        pieces = order.units.pieces(share)
+        has_records = any(not each.start or can_cut(each.file) for each in pieces)
+        if not has_records and (share or not all(map(can_cut, range(files)))):
+            raise ValueError(
+                f"some of the {shards} shards would have nothing to read, as compressed files go "
+                "whole to one; use fewer shards or more files, or pass index_dir= so that they can "
+                "be cut (with shuffle=, only gzip and bz2 can)"
+            )

@@ -36,7 +36,7 @@ def check(file: File, progress: Progress, context: Context) -> None:
         return
     old = stat._replace(size=then.size, version=then.version, sample=then.sample)
     try:
-        has_grown = stat.sample is not None and context.storage.grown(old) is not None
+        has_grown = stat.sample is not None and context.storage.has_grown(old)
     except Fault as fault:
         if fault.kind != "changed":
             raise error_of(fault, file) from None

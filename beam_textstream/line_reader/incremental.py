@@ -1,13 +1,16 @@
 """The feed that reads only what is new: once under a bookmark, or by following."""
 
+import json
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
+
 from beam_textstream.context import Context
 from beam_textstream.framing.blocks import Block
-from beam_textstream.incremental.bookmark import known_from
+from beam_textstream.incremental.checkpoint import checkpoints_from
 from beam_textstream.incremental.following import Follower, Reached
 from beam_textstream.line_reader.feed import Failure, Run
 from beam_textstream.line_reader.recipe import Recipe
@@ -62,7 +65,8 @@ class IncrementalFeed:
             "version": VERSION,
             **self._fingerprints(),
             "base": place.base,
-            "files": list(map(list, place.reached.known())),
+            "checkpoints": 2,
+            "files": json.loads(json.dumps(place.reached.known(), default=msgspec.structs.astuple)),
         }
         return with_checksum(fields)
 
@@ -70,7 +74,8 @@ class IncrementalFeed:
         if version_of(state) != VERSION or "listing" in state:
             raise built_otherwise("options (bookmark, follow)")
         with checked(state):
-            place = _Place(Reached(known_from(state["files"])), int(state["base"]))
+            known = checkpoints_from(state["files"], state.get("checkpoints", 1))
+            place = _Place(Reached(known), int(state["base"]))
         for name, fingerprint in self._fingerprints().items():
             if state.get(name) != fingerprint:
                 raise built_otherwise(name)

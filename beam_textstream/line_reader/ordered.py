@@ -24,7 +24,7 @@ class Ordered:
         self._recipe = recipe
         self._form = recipe.form
         self._context = context
-        self._cuts = Cuts(files, recipe, context)
+        self.cuts = Cuts(files, recipe, context)
 
     def runs(self, work: Work) -> Generator[Run[Work], None, None]:
         left = work.left
@@ -45,7 +45,7 @@ class Ordered:
         def ranges() -> Iterator[tuple[int, FileRange]]:
             for piece in self.units.pieces(units):
                 is_resumed = progress is not None and progress.file == piece.file
-                if range_ := self._cuts.range_of(piece, is_resumed):
+                if range_ := self.cuts.range_of(piece, is_resumed):
                     entered.append((piece, range_))
                     yield piece.file, range_
 
@@ -84,7 +84,7 @@ class Ordered:
         index = step.records - 1 if converted is None else self._last_used(step, converted, used)
         progress = step.after(index)
         if is_by_bytes:  # The units that are used up must not count as work to share out.
-            stored = self._cuts.stored_offset(range_, step.batch.layout, progress.offset)
+            stored = self.cuts.stored_offset(range_, step.batch.layout, progress.offset)
             units = units[max(stored - piece.start, 0) :]
         else:
             progress = progress._replace(seen=growth.seen(range_.file, step, index))

@@ -32,7 +32,7 @@ class Shuffled:
         self._form = recipe.form
         self._context = context
         self._lane_context = lanes.context_for_lanes(context)
-        self._cuts = Cuts(files, recipe, context, self.units.chunk_bytes)
+        self.cuts = Cuts(files, recipe, context, self.units.chunk_bytes)
         self._open: dict[Stretch, Lane] = {}
 
     def runs(self, work: Work) -> Generator[Run[Work], None, None]:
@@ -84,7 +84,7 @@ class Shuffled:
         for units, progress in stretches:
             for unit in units:
                 lane = self._open.pop(Stretch(range(unit, unit + 1), progress), None)
-                yield lane or Lane(self.units.piece(unit), progress, self._cuts, self._lane_context)
+                yield lane or Lane(self.units.piece(unit), progress, self.cuts, self._lane_context)
 
     def _is_slow(self, lane: Lane) -> bool:
         return self._context.storage.is_slow_to_read(self._files[lane.piece.file].stat)

@@ -76,11 +76,14 @@ class Chunks:
         order = np.argsort(when, kind="stable")
         self._files, self._starts = owners[order], starts[order]
         self._rests = sizes[self._files] - self._starts
+        self._edges = np.append(0, np.cumsum(np.minimum(self._rests, step)))
 
     def share(self, index: int, count: int) -> range:
-        edges = np.append(0, np.cumsum(np.minimum(self._rests, self.chunk_bytes)))
-        share = even_share(int(edges[-1]), index, count)
-        return range(*np.searchsorted(edges, [share.start, share.stop]).tolist())
+        share = even_share(int(self._edges[-1]), index, count)
+        return range(*np.searchsorted(self._edges, [share.start, share.stop]).tolist())
+
+    def pieces(self, units: range) -> Iterator[Piece]:
+        return map(self.piece, units)
 
     def piece(self, unit: int) -> Piece:
         # From an access point, a reader sees the records that start from the next byte on.

@@ -5,14 +5,12 @@ from beam_textstream.find.files import File
 from beam_textstream.options import Options
 from beam_textstream.read.batch import Batch
 from beam_textstream.records import ReadFailure, portable_metadata
-from beam_textstream.redaction import redact, redact_signature
+from beam_textstream.redaction import redact
 
 
 def error_of(fault: Fault, file: File) -> UnreadableError:
     message = _message(fault, file, fault.offset, fault.line)
-    return UnreadableError(
-        message, fault.kind, redact_signature(file.path), fault.offset, fault.line
-    )
+    return UnreadableError(message, fault.kind, file.path, fault.offset, fault.line)
 
 
 def dead_letter(fault: Fault, batch: Batch, options: Options) -> ReadFailure:
@@ -23,10 +21,9 @@ def dead_letter(fault: Fault, batch: Batch, options: Options) -> ReadFailure:
     if not options.numbers_lines:
         # Whether they happen to be known depends on the cuts, and the result must not.
         offset, line = offset if batch.layout.codec is None else None, None
-    path = redact_signature(file.path)
     return ReadFailure(
-        key=path if file.source.key is None else file.key,
-        path=path,
+        key=file.key,
+        path=file.path,
         offset=offset,
         line_number=line,
         kind=fault.kind,

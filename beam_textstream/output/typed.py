@@ -32,6 +32,7 @@ class Typed:
         if self.options.output == "dicts":
             return dict[str, Any]
         row_type = self.format.schema.row_type
+        row_type = dict[str, Any] if issubclass(row_type, dict) else row_type
         return tuple[str, row_type] if self.options.output == "keyed" else row_type  # type: ignore[valid-type]
 
     def convert(self, block: Block, batch: Batch) -> Converted:

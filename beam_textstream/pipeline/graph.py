@@ -1,26 +1,22 @@
 """The graph behind every transform: a step or two for each of find, plan, read and output."""
 
-import weakref
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import StandardOptions
-from apache_beam.pvalue import AsIter, AsList, PBegin
-from apache_beam.typehints.typehints import normalize
+from apache_beam.pvalue import AsList, PBegin
 
 from beam_textstream.find.sources import Source
 from beam_textstream.incremental.bookmark import Bookmark, bookmark_of
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
-from beam_textstream.pipeline import incremental
+from beam_textstream.pipeline import coders, incremental
 from beam_textstream.pipeline.find import LARGE, PACKS, MatchFn
 from beam_textstream.pipeline.output import FAILURES, PROGRESS, ExpandFn, RestampFn
 from beam_textstream.pipeline.plan import CutLargeFiles, in_one_window, may_be_bundle_based
 from beam_textstream.pipeline.read import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.records import ReadFailure
-
-_bookmarks_in: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary()
 
 
 class ReadResult(NamedTuple):
@@ -64,21 +60,15 @@ def _read_new(
     upstream: Any, setup: Setup, form: Form, given: list[Source] | None, bookmark: Bookmark
 ) -> ReadResult:
     pipeline = upstream.pipeline
-    folders = _bookmarks_in.setdefault(pipeline, set())
-    if bookmark.folder in folders:
+    if incremental.proposal_in(pipeline, bookmark.folder):
         raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
-    folders.add(bookmark.folder)
-    sources = _all_sources(upstream, given)
-    match = beam.ParDo(
-        incremental.MatchNewFn(setup, bookmark, bookmark.begin(setup.options)), sources
-    )
+    match_fn = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(setup.options))
+    match = beam.ParDo(match_fn, _all_sources(upstream, given))
     tags = (PACKS, LARGE, incremental.RUN, incremental.KEPT)
     matched = pipeline | beam.Impulse() | "Match" >> match.with_outputs(*tags, main="sizes")
     result, progress = _expand(_read(matched, setup, shuffles=True), setup, form)
-    state = (matched[incremental.KEPT], progress) | "GatherState" >> beam.Flatten()
-    _ = matched[incremental.RUN] | "Propose" >> beam.Map(
-        incremental.propose, bookmark, AsIter(state)
-    )
+    state = (matched[incremental.RUN], matched[incremental.KEPT], progress)
+    _ = state | "Propose" >> incremental.Propose(bookmark)
     return result
 
 
@@ -104,8 +94,8 @@ def _expand(batches: Any, setup: Setup, form: Form) -> tuple[ReadResult, beam.PC
     expand = beam.ParDo(ExpandFn(setup, form)).with_outputs(FAILURES, PROGRESS, main="lines")
     expanded = batches | "Expand" >> expand
     # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
-    expanded.lines.element_type = normalize(form.element_type)
-    expanded[FAILURES].element_type = ReadFailure
+    expanded.lines.element_type = coders.element_type(form.element_type, batches.pipeline)
+    expanded[FAILURES].element_type = coders.element_type(ReadFailure, batches.pipeline)
     return ReadResult(expanded.lines, expanded[FAILURES]), expanded[PROGRESS]
 
 

@@ -7,37 +7,40 @@ from contextlib import closing
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import TaggedOutput
-from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner
+from apache_beam.pvalue import AsIter, TaggedOutput
+from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner, SwitchingDirectRunner
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.portability.prism_runner import PrismRunner
 from apache_beam.transforms.periodicsequence import PeriodicSequence
 from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
 from apache_beam.utils.timestamp import MAX_TIMESTAMP
 
 from beam_textstream.find.sources import SourceReader
-from beam_textstream.incremental.bookmark import Bookmark, Run
+from beam_textstream.incremental.bookmark import Bookmark
 from beam_textstream.incremental.following import Follower
 from beam_textstream.incremental.polling import poll
 from beam_textstream.incremental.progress import FileProgress, combined
 from beam_textstream.options import MIB
 from beam_textstream.pipeline.claiming import Claimed
 from beam_textstream.pipeline.find import MatchFn, report_lineage
+from beam_textstream.pipeline.inspection import steps_of
+from beam_textstream.pipeline.plan import in_one_window
 from beam_textstream.pipeline.worker import Setup, StageFn
 
 RUN, KEPT = "run", "kept"
 
 _KEPT_AT_ONCE = 10_000
-# Runners limit what a streaming bundle may commit. The rest waits for the next look.
-_MOST_BYTES_A_LOOK = 256 * MIB
+# Runners limit what a streaming bundle may commit. The rest waits for the next poll.
+_MOST_BYTES_A_POLL = 256 * MIB
 
 
 class MatchNewFn(MatchFn):
     """Packs what is new. Emits its `Run` under RUN, and what it leaves alone under KEPT."""
 
-    def __init__(self, setup: Setup, bookmark: Bookmark, run: Run) -> None:
+    def __init__(self, setup: Setup, bookmark: Bookmark, graph: str) -> None:
         super().__init__(setup, cuts=True)
         self._bookmark = bookmark
-        self._run = run
+        self._graph = graph
 
     def process(  # type: ignore[override]
         self,
@@ -49,27 +52,76 @@ class MatchNewFn(MatchFn):
         sources = list(self._sources.flatten(elements))
         for source in sources:
             report_lineage(source)
-        self._bookmark.propose(self._run)  # A template runs one graph many times.
-        base, known = self._bookmark.load(self._options)
+        run, known = self._bookmark.launch(self._graph, self._options)
         files, kept = poll(sources, known, self._context)
-        yield TaggedOutput(RUN, self._run._replace(base=base))
+        yield TaggedOutput(RUN, run)
         for first in range(0, len(kept), _KEPT_AT_ONCE):
             yield TaggedOutput(KEPT, kept[first : first + _KEPT_AT_ONCE])
         yield from self._pack(files, timestamp, window)
 
 
-def propose(run: Any, bookmark: Bookmark, chunks: Iterable[Any]) -> None:
+def propose(run: Any, bookmark: Bookmark, chunks: Iterable[Any]) -> str:
     """Runs once all is read, as it waits for each reader's `FileProgress`."""
     entries = [entry for chunk in chunks for entry in chunk]
     kept = [entry for entry in entries if not isinstance(entry, FileProgress)]
     read = combined(entry for entry in entries if isinstance(entry, FileProgress))
     bookmark.propose(run._replace(files=kept + read))
+    return str(run.id)
+
+
+class Propose(beam.PTransform):
+    """Takes the `Run`, what it keeps and what was read. Gives its id once it has proposed."""
+
+    def __init__(self, bookmark: Bookmark) -> None:
+        super().__init__()
+        self.bookmark = bookmark
+
+    def expand(self, inputs: Any) -> Any:
+        run, *state = inputs
+        return run | beam.Map(propose, self.bookmark, AsIter(state | beam.Flatten()))
+
+
+def proposal_in(pipeline: beam.Pipeline, folder: str) -> Any:
+    """Returns the step that proposes to a bookmark, if the pipeline has one."""
+    proposing = (each for each in steps_of(pipeline) if isinstance(each.transform, Propose))
+    return next((each for each in proposing if each.transform.bookmark.folder == folder), None)
+
+
+class CommitAfter(beam.PTransform):
+    """Commits a bookmark's run once every input is complete, by taking them as side inputs."""
+
+    def __init__(self, bookmark: Bookmark) -> None:
+        super().__init__()
+        self._folder = bookmark.folder
+
+    def expand(self, written: Any) -> Any:
+        written = tuple(written.values()) if isinstance(written, dict) else written
+        outputs = written if isinstance(written, list | tuple) else [written]
+        if not outputs or not all(
+            isinstance(e, beam.PCollection) and e.is_bounded for e in outputs
+        ):
+            raise ValueError("commit_after takes what a sink gives: bounded PCollections")
+        if (proposal := proposal_in(outputs[0].pipeline, self._folder)) is None:
+            raise ValueError(
+                "commit_after needs a read with this bookmark, and no follow=, before it"
+            )
+        bookmark, (run,) = proposal.transform.bookmark, proposal.outputs.values()
+        # Only the end of each is awaited, so none of its elements is kept.
+        ends = (each | f"Drop{n}" >> beam.FlatMap(lambda _: ()) for n, each in enumerate(outputs))
+        waits = [AsIter(in_one_window(each, f"End{n}")) for n, each in enumerate(ends)]
+        return run | "Commit" >> beam.Map(_commit, bookmark, *waits)
+
+
+def _commit(run: str, bookmark: Bookmark, *ends: Iterable[Any]) -> str:
+    for each in ends:  # A runner may fetch a side input only when it is read.
+        list(each)
+    return bookmark.commit(run)
 
 
 class Follow(beam.PTransform):
-    """Takes an impulse, and gives an unbounded PCollection of what is `Claimed` at each look.
+    """Takes an impulse, and gives an unbounded PCollection of what is `Claimed` at each poll.
 
-    One worker looks and reads, and the bytes are shuffled. A range would be cheaper to shuffle,
+    One worker polls and reads, and the bytes are shuffled. A range would be cheaper to shuffle,
     but its log could be rotated or deleted before another worker came to read it.
     """
 
@@ -81,7 +133,9 @@ class Follow(beam.PTransform):
 
     def expand(self, impulse: Any) -> Any:
         runner, options = impulse.pipeline.runner, self._setup.options
-        if isinstance(runner, FnApiRunner | BundleBasedDirectRunner):
+        if isinstance(runner, SwitchingDirectRunner):  # It would fall back to one that cannot.
+            impulse.pipeline.runner = PrismRunner()
+        elif isinstance(runner, FnApiRunner | BundleBasedDirectRunner):
             raise ValueError(
                 f"follow needs a runner that streams, and {type(runner).__name__} does not; "
                 "use PrismRunner, or a bookmark and repeated runs"
@@ -102,7 +156,7 @@ def _schedule(_impulse: Any, interval: float, duration: float | None) -> tuple[f
 
 
 class PollFn(StageFn):
-    """Looks at each tick. The runner keeps the state, and commits it together with the output."""
+    """Polls at each tick. The runner keeps the state, and commits it together with the output."""
 
     _KNOWN = ReadModifyWriteStateSpec("known", beam.coders.PickleCoder())
 
@@ -110,7 +164,7 @@ class PollFn(StageFn):
         self._failures: dict[str, float] = {}
 
     def start_bundle(self) -> None:
-        self._looked_at = 0.0
+        self._polled_at = 0.0
 
     def process(
         self,
@@ -119,16 +173,16 @@ class PollFn(StageFn):
         timestamp: Any = beam.DoFn.TimestampParam,
         state: Any = beam.DoFn.StateParam(_KNOWN),  # noqa: B008
     ) -> Iterator[Any]:
-        if float(timestamp) < self._looked_at:  # The tick waited through a look that was slow.
+        if float(timestamp) < self._polled_at:  # The tick waited through a poll that was slow.
             return
-        self._looked_at, known = time.time(), state.read()
+        self._polled_at, known = time.time(), state.read()
         sources = list(SourceReader(self._options).flatten(elements))
         if known is None:
             for source in sources:
                 report_lineage(source)
         follower = Follower(sources, self._context, known)
         follower.failures = self._failures
-        room = sys.maxsize if self._options.follow_for else _MOST_BYTES_A_LOOK
+        room = sys.maxsize if self._options.follow_for else _MOST_BYTES_A_POLL
         with closing(follower.poll()) as batches:
             for batch in batches:
                 yield Claimed([batch])

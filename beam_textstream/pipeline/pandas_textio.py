@@ -9,7 +9,6 @@ from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for
 from beam_textstream.pipeline import graph, pandas_arguments
-from beam_textstream.pipeline.coders import register_schema
 
 
 class _ReadRows(beam.PTransform):
@@ -18,7 +17,6 @@ class _ReadRows(beam.PTransform):
         self._source, self._options = source, options
 
     def expand(self, begin: Any) -> Any:
-        register_schema(self._options)
         return graph.read(begin, self._options, form_for(self._options), given=[self._source]).good
 
 

@@ -14,7 +14,7 @@ from beam_textstream.inference import with_schema
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.forms import form_for
 from beam_textstream.pipeline import graph
-from beam_textstream.pipeline.coders import register_schema
+from beam_textstream.pipeline.inspection import check_parquet_sinks
 from beam_textstream.redaction import redact
 
 _SOURCES_SHOWN = 3
@@ -68,9 +68,14 @@ class _ReadTransform(beam.PTransform):
         shown.pop("storage_options", None)
         return shown
 
+    def to_runner_api_parameter(self, context: Any) -> Any:
+        """The last moment before a job runs, when what follows this step is known."""
+        if self._options.format is not None and self._options.output == "rows" and self.pipeline:
+            check_parquet_sinks(self.pipeline, self._options.format.schema.row_type)
+        return super().to_runner_api_parameter(context)
+
     def _read(self, upstream: Any, given: list[Source] | None = None) -> Any:
-        options = self._options
-        register_schema(options)
+        options, self.pipeline = self._options, upstream.pipeline
         result = graph.read(upstream, options, form_for(options), given=given)
         if self._error_handler is not None:
             self._error_handler.add_error_pcollection(result.bad)

@@ -111,7 +111,7 @@ def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
     if (
         is_open
         and dialect.framer.has_delimiters
-        and not _has(head, "\n", dialect)
+        and _first("\n", head, dialect) is None
         and _ends_in_cr(text, dialect, options, file.is_growing)
     ):
         dialect = dialect._replace(newline="\r")
@@ -120,26 +120,28 @@ def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
 
 def _ends_in_cr(text: Cursor, dialect: Dialect, options: Options, is_growing: bool) -> bool:
     """Whether the first line end is a CR, with no LF in the first MiB or whatever it took."""
-    size, width = _NEWLINE_SAMPLE_BYTES, dialect.framer.alphabet.width
-    while True:
-        sample = text.sample(size)
-        is_all = len(sample) < size
-        if _has(sample, "\n", dialect):
-            return False
+    width, seen, rest, has_return = dialect.framer.alphabet.width, 0, b"", False
+    for chunk in text.upcoming():
+        data = rest + chunk
+        whole, seen = max(len(data) // width - 1, 0) * width, seen + len(chunk)
         # A CR with nothing in sight after it may be half of a CRLF.
-        if _has(sample if is_all and not is_growing else sample[:-width], "\r", dialect):
-            return True
-        if is_all or size > options.max_line_bytes:
-            return False
-        size = min(2 * size, options.max_line_bytes + 2 * width)
+        data, rest = data[:whole], data[whole:]
+        feed, cr = (_first(each, data + rest[:width], dialect) for each in "\n\r")
+        if feed is not None:
+            is_far = seen - len(chunk) + feed > _NEWLINE_SAMPLE_BYTES
+            return is_far and (has_return or (cr is not None and cr < feed - width))
+        has_return |= cr is not None and cr < whole
+        if seen >= (_NEWLINE_SAMPLE_BYTES if has_return else options.max_line_bytes + 2 * width):
+            return has_return
+    return has_return or (not is_growing and _first("\r", rest, dialect) is not None)
 
 
-def _has(data: bytes, character: str, dialect: Dialect) -> bool:
-    encoded = dialect.encode(character)
+def _first(character: str, data: bytes, dialect: Dialect) -> int | None:
+    encoded, alphabet = dialect.encode(character), dialect.framer.alphabet
     if len(encoded) == 1:
-        return encoded in data
-    alphabet = dialect.framer.alphabet
-    return bool((alphabet.units(data) == alphabet.units(encoded)[0]).any())
+        return found if (found := data.find(encoded)) >= 0 else None
+    places = (alphabet.units(data) == alphabet.units(encoded)[0]).nonzero()[0]
+    return int(places[0]) * alphabet.width if len(places) else None
 
 
 def _check_separator(text: Cursor, dialect: Dialect, least_fields: int) -> None:

@@ -40,17 +40,16 @@ class AppendableStore(Store):
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         data = self.fetch(stat.path, start, stop) if start < stop else b""
-        self._has_grown(stat)
+        self.has_grown(stat)
         yield data
 
     def grown(self, stat: Stat) -> Stat | None:
-        if not self._has_grown(stat):
+        if not self.has_grown(stat):
             return None
         now = self.stat(stat.path)
-        return now if self._has_grown(stat) else None  # The new sample is of the same file.
+        return now if self.has_grown(stat) else None  # The new sample is of the same file.
 
-    def _has_grown(self, stat: Stat) -> bool:
-        """Raises if the file has changed in any other way."""
+    def has_grown(self, stat: Stat) -> bool:
         for pause in _PAUSES:
             now = self.metadata(stat.path)
             if (now.size, now.version) == (stat.size, stat.version):

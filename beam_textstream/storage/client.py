@@ -78,6 +78,9 @@ class Storage:
     def stat(self, path: str) -> Stat:
         return self._call(path, lambda store: store.stat(path))
 
+    def has_grown(self, stat: Stat) -> bool:
+        return stat.sample is not None and self._call(stat.path, lambda s: s.has_grown(stat))
+
     def grown(self, stat: Stat) -> Stat | None:
         """Returns the file as it is now, if bytes were appended to it and nothing else changed.
 

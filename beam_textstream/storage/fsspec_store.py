@@ -98,7 +98,7 @@ class FsspecStore(AppendableStore):
         if stat.seekable:
             return super().read(stat, start, stop)
         data = self.fetch(stat.path, None, None)
-        self._has_grown(stat)
+        self.has_grown(stat)
         return iter([data])
 
     def write(self, path: str, data: bytes) -> None:

@@ -101,7 +101,7 @@ def _publish(path: str, data: bytes, give_name: Callable[[str, str], None]) -> N
             os.fsync(file.fileno())
         give_name(temporary, path)
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):  # It has been renamed, or the job may not delete.
             os.remove(temporary)
     with suppress(OSError):  # Not every system can sync a folder.
         descriptor = os.open(folder, os.O_RDONLY)

@@ -1,7 +1,8 @@
 """The bytes of a member, taken from those of its container.
 
 Invariants:
-- A zip member's checksum is checked before its last bytes are given, if all of them were read.
+- A zip member's checksum is checked before its last bytes are given. A reader that began in its
+  middle fetches the rest for that.
 - Nothing is taken from beyond `Member.stop`, so no two members can share bytes.
 """
 
@@ -18,6 +19,7 @@ from beam_textstream.errors import Fault, Truncated
 from beam_textstream.storage.store import Member, Stat, Zipped
 
 _STEP_BYTES = 256 * 1024
+_CHECKED_BYTES = 16 * 1024 * 1024
 # How much of each method to decode at a time. `zipfile` bounds the output of the first two alone.
 FEED_BYTES = {
     zipfile.ZIP_STORED: _STEP_BYTES,
@@ -44,6 +46,9 @@ def cursor(stat: Stat, member: Member, source: Cursor, position: int) -> Cursor:
             return b""
         source.seek(first + start)
         data = source.read(stat.size - start)
+        while member.zipped and checked < start and start + len(data) == stat.size:
+            unseen = read_at(checked, min(checked + _CHECKED_BYTES, start))
+            checked, checksum = checked + len(unseen), zlib.crc32(unseen, checksum)
         if member.zipped and start == checked:
             so_far = zlib.crc32(data, checksum)
             if start + len(data) == stat.size and so_far != member.zipped.checksum:

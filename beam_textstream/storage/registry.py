@@ -11,7 +11,13 @@ from beam_textstream.storage.urls import parse, split_chain
 from beam_textstream.storage.urls import scheme_of as scheme_of
 
 _AZURE = ("az", "abfs", "abfss")
-# These are meant for web servers and Azure, and must not choose another store's driver.
+# Only these say that s3fs or gcsfs is wanted. Any other option may be meant for another source.
+_BUCKET_OPTIONS = {
+    *("access", "anon", "aws_access_key_id", "config_kwargs", "consistency", "default_block_size"),
+    *("default_cache_type", "default_location", "endpoint_url", "key", "profile", "project"),
+    *("region_name", "s3_additional_kwargs", "secret", "session", "session_kwargs", "token"),
+    *("use_ssl", "verify", "version_aware"),
+}
 _HTTP_OPTIONS = {
     *("allow_redirects", "auth", "connector", "cookies", "encoded", "get_client", "headers"),
     *("max_redirects", "params", "proxy", "proxy_auth", "proxy_headers", "raise_for_status"),
@@ -39,7 +45,7 @@ def open_store(path: str, settings: Settings) -> Store:
     is_chain = "::" in scheme or "://" in split_chain(path)[1]
     if not is_chain:  # fsspec itself shares the options out along a chain.
         settings = settings._replace(storage_options=_options_for(scheme, settings))
-    needs_driver = _is_for_a_driver(settings.storage_options or {})
+    needs_driver = bool(_names_in(settings.storage_options or {}) & _BUCKET_OPTIONS)
     if scheme == "s3" and not needs_driver:
         from beam_textstream.storage.s3 import S3Store
 
@@ -63,6 +69,8 @@ def _options_for(scheme: str, settings: Settings) -> Mapping[str, Any]:
     left_out = {name for name in given if _is_scheme(name, given[name])}
     if scheme not in ("s3", "gs", "s3a", "gcs"):
         left_out |= {"requester_pays"}
+    else:
+        left_out |= _HTTP_OPTIONS | _AZURE_OPTIONS
     if scheme in ("http", "https"):
         left_out |= _AZURE_OPTIONS
     return {name: value for name, value in given.items() if name not in left_out}
@@ -74,10 +82,9 @@ def _is_scheme(name: str, value: object) -> bool:
     return isinstance(value, Mapping) and name in fsspec.available_protocols()
 
 
-def _is_for_a_driver(options: Mapping[str, Any]) -> bool:
+def _names_in(options: Mapping[str, Any]) -> set[str]:
     """Both s3fs and the HTTP driver have `client_kwargs`, so what it holds decides."""
-    names = {*options, *(options.get("client_kwargs") or ())}
-    return bool(names - _HTTP_OPTIONS - _AZURE_OPTIONS - {"client_kwargs", "requester_pays"})
+    return {*options, *(options.get("client_kwargs") or ())} - {"client_kwargs", "requester_pays"}
 
 
 def _open_other(path: str, scheme: str, settings: Settings) -> Store:
@@ -97,7 +104,7 @@ def _open_other(path: str, scheme: str, settings: Settings) -> Store:
         from beam_textstream.storage.azure import AzureStore
 
         return AzureStore(driver, path, settings)
-    if not _is_for_a_driver(settings.storage_options or {}):
+    if not _names_in(settings.storage_options or {}) - _HTTP_OPTIONS - _AZURE_OPTIONS:
         from beam_textstream.storage.beam_adapter import BeamStore
 
         with suppress(ValueError):

@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 
-def seal(heading: bytes, content: object) -> bytes:
-    body = json.dumps(content, separators=(",", ":")).encode()
+def seal(heading: bytes, content: object, default: Any = None) -> bytes:
+    body = json.dumps(content, separators=(",", ":"), default=default).encode()
     return b"\n".join([heading, _checksum(body), body])
 
 

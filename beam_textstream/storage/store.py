@@ -112,6 +112,10 @@ class Store(abc.ABC):
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         """Yields the bytes as they arrive, and raises rather than yield another version's."""
 
+    def has_grown(self, stat: Stat) -> bool:
+        """Whether the file was appended to. Raises if it has changed in any other way."""
+        return False
+
     def grown(self, stat: Stat) -> Stat | None:
         """Returns the file as it is now if it was appended to. Raises if it was rewritten."""
         return None

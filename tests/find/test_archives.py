@@ -115,14 +115,45 @@ def test_litter_folders_links_and_excluded_names_are_not_read(kind, put):
         link.external_attr = stat.S_IFLNK << 16
         odd = [(folder, b""), (link, b"a.csv")]
     else:
-        odd = [(tarfile.TarInfo(name), b"") for name in ("in", "soft", "hard")]
-        for (info, _), type_ in zip(odd, (b"5", b"2", b"1"), strict=True):
+        odd = [(tarfile.TarInfo(name), b"") for name in ("in", "soft")]
+        for (info, _), type_ in zip(odd, (b"5", b"2"), strict=True):
             info.type, info.linkname = type_, "a.csv"
     litter = ["__MACOSX/._a.csv", "in/._a.csv", ".DS_Store", "tmp/x", "in/x.bak"]
     path = put(kind, KINDS[kind]([(name, b"x\n") for name in ["a.csv", *litter]] + odd))
     result = read(path, exclude=["tmp/", "*.bak"])
     assert (names(result), result.failures, result.counts["files"]) == (["/a.csv"], [], 1)
     assert read(path, "*.csv", exclude="a.csv").failures == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "type_", "texts"),
+    [
+        ("a.tar", tarfile.LNKTYPE, ["x"]),
+        ("a.tgz", tarfile.LNKTYPE, []),
+        ("a.tar", tarfile.SYMTYPE, []),
+    ],
+)
+def test_a_link_to_what_is_not_chosen_is_read_or_named(kind, type_, texts, put):
+    link = tarfile.TarInfo("b.log")
+    link.type, link.linkname = type_, "a.dat"
+    result = read(put(kind, KINDS[kind]([("a.dat", b"x\n"), (link, b"")])), "*.log")
+    assert result.texts == texts
+    assert ["link to 'a.dat'" in each.message for each in result.failures] == [True] * (not texts)
+
+
+@pytest.mark.parametrize("output", ["keyed", "text"])
+def test_damage_in_a_stored_member_that_is_split_is_found(put, output):
+    data = bytearray(stored([("a", prose(20_000).encode())]))
+    data[data.index(b"e", 5000)] ^= 1
+    result = drive(
+        put("a.zip", data),
+        members="*",
+        output=output,
+        dead_letters=True,
+        desired_bundle_size=50_000,
+        seed=1,
+    )
+    assert {each.kind for each in result.failures} == {"corrupt"}
 
 
 @each_kind

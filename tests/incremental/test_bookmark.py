@@ -3,13 +3,16 @@
 import json
 import os
 import shutil
+import time
+from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
 import apache_beam as beam
 import pytest
 
-from beam_textstream import Bookmark, BookmarkError, ReadFromTextStream, TextFile
+from beam_textstream import Bookmark, BookmarkError, Csv, ReadFromTextStream, TextFile
+from beam_textstream.incremental import polling
 from beam_textstream.options import Options
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.sealed import seal
@@ -17,7 +20,8 @@ from tests.support import buckets
 from tests.support.driver import drive
 from tests.support.pipelines import FN_RUNNER, counters
 
-HEADING = b"beam-textstream-bookmark 1"
+STORED = Path(__file__).parents[1] / "stored"
+HEADING = b"beam-textstream-bookmark 2"
 
 
 @pytest.fixture
@@ -47,7 +51,7 @@ def test_with_no_commit_the_next_run_reads_the_same(read):
 @pytest.mark.parametrize("commits_between", [1, 3])
 def test_of_overlapping_runs_the_second_commit_is_refused(read, folder, commits_between):
     _, slow = read()
-    (proposal,) = folder.iterdir()
+    (proposal,) = folder.glob("_run-*")
     data = proposal.read_bytes()
     for _ in range(commits_between):
         read()[1].commit()
@@ -61,7 +65,8 @@ def test_a_run_that_has_not_finished_is_refused_and_no_earlier_one_stands_in(rea
     with pytest.raises(BookmarkError, match="nothing to commit"):
         Bookmark(folder).commit()
     _, finished = read()
-    Bookmark(folder).begin(Options())
+    begun = Bookmark(folder)
+    begun.launch(begun.prepare(Options()), Options())
     with pytest.raises(BookmarkError, match="has not finished reading"):
         Bookmark(folder).commit()
     Bookmark(folder).commit(finished.run)
@@ -131,10 +136,10 @@ def resealed(change):
         lambda data: b"",
         lambda data: data[:-5],
         lambda data: data.replace(b'"read",2,', b'"read",0,'),
-        lambda data: data.replace(b"bookmark 1", b"bookmark 2"),
+        lambda data: data.replace(b"bookmark 2", b"bookmark 3"),
         resealed(lambda content: content.pop("files")),
-        resealed(lambda content: content["files"][0].__setitem__(6, "2")),
-        resealed(lambda content: content["files"][0].__setitem__(6, -1)),
+        resealed(lambda content: content["files"][0].__setitem__(7, "2")),
+        resealed(lambda content: content["files"][0].__setitem__(7, -1)),
         resealed(lambda content: content["files"].append(7)),
     ],
 )
@@ -154,6 +159,7 @@ def test_damage_is_an_error_and_never_a_fresh_start(read, folder, spoil):
         {"record_start": "x"},
         {"skip_header_lines": 1},
         {"members": "*"},
+        {"format": "w3c", "output": "dicts"},
     ],
     ids=str,
 )
@@ -170,24 +176,98 @@ def test_so_are_a_sources_own(read, put, folder):
         drive(TextFile(put("logs/a", "1\n2\n"), encoding="gbk"), bookmark=Bookmark(folder))
 
 
-def test_entries_of_files_that_are_gone_do_not_pile_up(read, put, folder):
-    sizes = []
-    for number in range(10, 20):
-        path = put(f"logs/{number}", f"{number}\n")
-        texts, bookmark = read()
-        bookmark.commit()
-        assert texts[-1] == str(number)
-        os.remove(path)
-        (committed,) = folder.iterdir()
-        sizes.append(len(json.loads(committed.read_bytes().split(b"\n")[2])["files"]))
-    assert sizes == [2] * 10
+def test_so_are_a_formats_but_not_its_schema(put, folder):
+    path, bookmark = put("a", "id,n\n1,2\n"), Bookmark(folder)
+    drive(path, bookmark=bookmark, format=Csv("id:int"))
+    bookmark.commit()
+    assert drive(path, bookmark=bookmark, format=Csv("id:int,n:int")).elements == []
+    with pytest.raises(BookmarkError, match="'header': False"):
+        drive(path, bookmark=bookmark, format=Csv("id:int", header=False))
+
+
+def test_a_file_is_forgotten_after_a_week_of_being_gone_from_its_source(
+    put, tmp_path, folder, monkeypatch
+):
+    def known_after(days, source):
+        now = time.time() + days * 86400
+        with monkeypatch.context() as patch:
+            patch.setattr(polling.time, "time", lambda: now)
+            drive(tmp_path / source, bookmark=folder, allow_empty_match=True)
+        Bookmark(folder).commit()
+        return sorted(each.path[-1] for each in Bookmark(folder).load(Options())[1])
+
+    gone = [put("logs/a", "1\n"), put("logs/b", "2\n")]
+    assert known_after(0, "logs") == ["a", "b"]
+    list(map(os.remove, gone))
+    assert [known_after(days, "logs/a*") for days in (1, 7, 9)] == [["a", "b"], ["a", "b"], ["b"]]
 
 
 def test_a_bookmark_of_format_1_still_serves(put, folder):
     """It was written by the release that introduced the format, after reading `1\\n2\\nhalf`."""
-    shutil.copytree(Path(__file__).parents[1] / "stored" / "bookmark", folder)
-    result = drive(put("renamed", "1\n2\nhalf done\n"), bookmark=Bookmark(folder))
-    assert result.positions == [("half done", 4, 3)]
+    shutil.copytree(STORED / "bookmark", folder)
+    path = put("app.log.1", "1\n2\nhalf done\n")
+    with chdir(Path(path).parent):
+        assert drive("app.log*", bookmark=folder).positions == [("half done", 4, 3)]
+
+
+def test_so_does_a_run_that_it_proposed(put, tmp_path, folder):
+    """The runs read `1 2` and then `3` of one log, an unended `b`, and a line that was too long."""
+    shutil.copytree(STORED / "bookmark_with_a_proposal", folder)
+    Bookmark(folder).commit()
+    found = []
+    for more in ("new\n", "new\nlater\n"):
+        put("logs/app.log", f"1\n2\n3\n{more}")
+        put("logs/open.log", f"a\nb\n{more}")
+        put("logs/long.log", f"x\n{'y' * 50}\n{more}")
+        with chdir(tmp_path):
+            found.append(drive("logs", bookmark=folder, max_line_bytes=9).texts)
+        Bookmark(folder).commit()
+    assert found == [["new"] * 3, ["later"] * 3]
+
+
+def test_building_a_graph_writes_nothing(read, folder):
+    run = read()[1].run
+    before = sorted(os.listdir(folder))
+    _ = beam.Pipeline(FN_RUNNER) | ReadFromTextStream("a", bookmark=folder)
+    assert sorted(os.listdir(folder)) == before
+    assert Bookmark(folder).commit() == run
+
+
+def test_a_commit_stands_though_nothing_may_be_deleted_or_written_twice(read, put, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "remove", refuse)
+    monkeypatch.setattr(os, "replace", refuse)
+    found = []
+    for text in ("1\n", "1\n2\n", "1\n2\n3\n"):
+        put("logs/a", text)
+        read()  # It fails after reading.
+        texts, bookmark = read()
+        assert Bookmark(bookmark.folder).commit() == bookmark.run
+        found += texts
+    assert found == ["1", "2", "3"]
+
+
+def test_a_run_that_stands_is_never_to_be_discarded(read, folder, monkeypatch):
+    runs = [read()[1].commit() for _ in range(3)]
+    assert [Bookmark(folder).commit(run) for run in runs] == runs
+    monkeypatch.setattr("beam_textstream.incremental.bookmark._REMEMBERED_RUNS", 1)
+    read()[1].commit()
+    with pytest.raises(BookmarkError, match="keep any output"):
+        Bookmark(folder).commit(runs[0])
+
+
+def test_each_launch_of_a_graph_is_a_run_of_its_own(put, folder):
+    path, bookmark, pipeline = put("a", "1\n"), Bookmark(folder), beam.Pipeline(FN_RUNNER)
+    _ = pipeline | ReadFromTextStream(path, bookmark=bookmark)
+    pipeline.run()
+    put("a", "1\n2\n")
+    pipeline.run()
+    with pytest.raises(BookmarkError, match=f"launched as {bookmark.run} and {bookmark.run}-"):
+        bookmark.commit()
+    bookmark.commit(bookmark.run)
+    assert drive(path, bookmark=folder).texts == ["2"]
 
 
 @pytest.mark.parametrize("kind", [buckets.s3, buckets.gcs], ids=["s3", "gcs"])
@@ -208,3 +288,7 @@ def test_on_object_stores(kind):
         bucket.put("logs/f0", "0\nmore\n")
         bucket.put("logs/f1", "other\n")
         assert run()[0] == ["more", "other"]
+
+        bucket.put("logs/f0", "0\nmore\nhalf")
+        bucket.put("logs/f9", "fresh\nwhole")
+        assert run()[0] == ["fresh", "whole"]

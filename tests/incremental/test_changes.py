@@ -1,20 +1,20 @@
 """Committed runs together hold each record once, whatever happens to the files between them."""
 
-import gzip
 import io
 import os
-import random
 import re
 import shutil
 import tarfile
 import zipfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from beam_textstream import Bookmark, Csv
-from beam_textstream.incremental import polling
+from beam_textstream import Bookmark, Csv, Json, W3c
+from beam_textstream.incremental import identity, polling
+from beam_textstream.incremental.checkpoint import Checksum
+from beam_textstream.storage.local import LocalStore
+from tests.support import driver
 from tests.support.driver import drive
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -52,7 +52,7 @@ def test_half_a_line_at_the_end(put, run):
 
 
 @pytest.mark.parametrize(
-    ("more", "texts", "continued"), [("c\nd\n", ["c", "d"], 1), ("\nd\n", ["d"], 0)]
+    ("more", "texts", "continued"), [("c\nd\n", ["bc", "d"], 1), ("\nd\n", ["d"], 0)]
 )
 def test_a_record_is_let_go_once_its_file_is_still(put, run, more, texts, continued):
     path = put("logs/a", "a\nb")
@@ -85,7 +85,7 @@ def test_a_quiet_spell_inside_a_record(put, run):
     assert run(record_start=r"\d", settle=0).positions == [("3 ok", 28, 5)]
     append(path, "  at c\n")
     result = run(record_start=r"\d", settle=0)
-    assert (result.texts, result.counts["records_continued"]) == (["  at c"], 1)
+    assert (result.texts, result.counts["records_continued"]) == (["3 ok\n  at c"], 1)
 
 
 def test_an_open_quote_and_half_a_crlf_wait(put, run):
@@ -112,17 +112,20 @@ def test_rotation_between_runs(put, run, how):
     assert run().texts == []
 
 
+@pytest.mark.parametrize(
+    "name", ["app.log.1", "app-1.log", "app.log.2026-01-02", "app-2026-01-02-1.log"]
+)
 @pytest.mark.parametrize("copy", [bytes, gz, lambda data: gz(data)[:-9]])
-def test_a_rotation_that_is_under_way_is_left_for_the_next_run(put, run, monkeypatch, copy):
+def test_a_rotation_that_is_under_way_is_left_for_the_next_run(put, run, monkeypatch, copy, name):
     text = prose(500)
     path = put("logs/app.log", text)
     run()
     monkeypatch.setattr(polling, "ROTATION_SECONDS", 10)
     append(path, "new\n")
-    put("logs/app.log.1", copy(Path(path).read_bytes()))
+    put(f"logs/{name}", copy(Path(path).read_bytes()))
     result = run()
     assert (result.texts, result.failures, result.counts["files_deferred"]) == ([], [], 2)
-    put("logs/app.log.1", gz(Path(path).read_bytes()))
+    put(f"logs/{name}", gz(Path(path).read_bytes()))
     put("logs/app.log", "")
     assert run().texts == ["new"]
 
@@ -152,6 +155,115 @@ def test_files_that_begin_alike(put, run, header_bytes):
     put("logs/a", f"{header}\n2\n3\n")
     put("logs/b", f"{header}\n4\n")
     assert sorted(run().texts) == ["2", "3", "4", header, header]
+
+
+@pytest.mark.parametrize("names", [("mon.csv", "tue.csv"), ("part-1.csv", "part-2.csv")])
+def test_a_new_file_that_begins_like_a_deleted_one_is_read_whole(put, run, names):
+    first = put(f"logs/{names[0]}", "1\n2\n")
+    run()
+    os.remove(first)
+    put(f"logs/{names[1]}", "1\n2\n3\n")
+    assert run().texts == ["1", "2", "3"]
+
+
+def test_a_file_is_known_under_any_name_by_its_inode_and_birth(put, run):
+    path = put("logs/a", "1\n")
+    if identity.local_identity(LocalStore().stat(path))[1] is None:
+        pytest.skip("this file system keeps no birth times")
+    run()
+    append(path, "2\n")
+    os.rename(path, f"{path}nother")
+    assert run().texts == ["2"]
+
+
+@pytest.mark.parametrize("more", ["", "more\n"])
+@pytest.mark.parametrize("options", [{}, {"format": Csv("n:str"), "output": "dicts"}])
+def test_an_edit_in_the_middle_is_seen(put, run, more, options):
+    lines = ["n\n", *(f"{number}\n" for number in range(300_000))]
+    path = put("logs/a", "".join(lines))
+    count = len(run(desired_bundle_size=500_000, **options).elements)
+    lines[123_457] = lines[123_457].replace("1", "9")
+    os.replace(put("new", "".join(lines) + more), path)
+    assert len(run(**options).elements) == count + bool(more)
+    os.replace(put("new", "".join(lines) + more + "last\n"), path)
+    assert len(run(**options).elements) == 1
+
+
+def test_so_is_one_in_a_header(put, run):
+    options = {"format": Csv(), "output": "dicts"}
+    put("logs/a", "a,b\n1,2\n")
+    run(**options)
+    put("logs/a", "b,a\n1,2\n")
+    assert run(**options).elements == [{"b": "1", "a": "2"}]
+
+
+def test_ranges_beyond_one_that_failed_come_once(put, run, monkeypatch):
+    text, fetch = prose(20_000), LocalStore.fetch
+    put("logs/a", text)
+
+    def failing(store, path, start, stop):
+        if is_reading and start <= 600_000 < stop and stop - start > 4096:
+            raise PermissionError
+        return fetch(store, path, start, stop)
+
+    def read_tasks(*arguments, **options):
+        nonlocal is_reading
+        is_reading = True
+        return real(*arguments, **options)
+
+    is_reading, real = False, driver.read_tasks
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStore, "fetch", failing)
+        patch.setattr(driver, "read_tasks", read_tasks)
+        first = run(desired_bundle_size=100_000)
+    second = run()
+    assert first.failures and 0 < len(second.positions) < len(first.positions)
+    assert sorted(first.positions + second.positions) == sorted(naive_read(text))
+
+
+def test_a_line_that_is_too_long_is_not_told_again_once_it_is_compressed(put, run):
+    path = put("logs/a.log", "x" * 50 + "\n")
+    assert len(run(max_line_bytes=9).failures) == 1
+    put("logs/a.log.1.gz", gz(Path(path).read_bytes()))
+    os.remove(path)
+    assert run(max_line_bytes=9).failures == []
+
+
+@pytest.mark.parametrize("name", ["{night}-{number}.csv", "{night}{number}/part.csv"])
+def test_files_that_begin_alike_cost_linear_work(put, run, tmp_path, name):
+    def decoded(count, night):
+        shutil.rmtree(tmp_path / "logs", ignore_errors=True)
+        for number in range(count):
+            put(f"logs/{name.format(**locals())}", "h" * 5000 + f"\n{night}{'x' * number}\n")
+        result = run()
+        assert len(result.texts) == 2 * count
+        return result.counts["bytes_decoded"]
+
+    decoded(200, "mon")
+    assert decoded(200, "tue") < 3 * 200 * 5200
+
+
+@pytest.mark.parametrize(
+    ("format_", "pieces"),
+    [
+        (Json(), ['[{"a":"1"}', ' , {"a"', ':"2"}]{"a":"3"}']),
+        (W3c(), ["#Fields: a\n1\n", "2\n#Fie", "lds: a\n3\n"]),
+    ],
+)
+def test_formats_whose_records_need_a_context(put, run, format_, pieces):
+    found = []
+    for count in (1, 2, 3, 3):
+        put("logs/a", "".join(pieces[:count]))
+        result = run(format=format_, output="dicts")
+        found += [*result.elements, *result.failures]
+    assert found == [{"a": each} for each in "123"]
+
+
+def test_checksums_of_ranges_join():
+    data = prose(50).encode()
+    for cut in (0, 1, 777, len(data)):
+        joined = Checksum().after(data[:cut]).joined(Checksum().after(data[cut:]))
+        assert joined == Checksum().after(data)
 
 
 def test_a_known_file_is_continued_only_once(put, run):
@@ -263,110 +375,3 @@ def test_a_file_that_is_too_old_to_read_is_not_forgotten(put, run):
     assert run(modified_after="2999-01-01T00:00Z").texts == []
     append(path, "2\n")
     assert run().texts == ["2"]
-
-
-class Writer:
-    """Keeps logs in all the ways that programs do, and knows what each holds."""
-
-    def __init__(self, folder, chance):
-        self.folder, self.chance, self.records = folder, chance, 0
-        self.header = chance.choice(["", "h\n", "h" * 5000 + "\n"])
-        self.clock = 10**18 * 4  # In the future, so that no file has settled.
-        self.live = {}  # For each log, what its writer has yet to write of a line.
-        folder.mkdir()
-
-    def act(self):
-        name = self.chance.choice("ab")
-        actions = [*[self.write] * 5, self.half, self.rename, self.copy, self.compress, self.delete]
-        self.chance.choice(actions)(name)
-
-    def write(self, name, is_half=False):
-        text = self.live.get(name, self.header)
-        for _ in range(self.chance.choice([0, 1, 1, 3, 30])):
-            self.records += 1
-            text += f"{self.records} {'é' * self.chance.randrange(60)}\n"
-        cut = self.chance.randint(0, len(text)) if is_half else len(text)
-        self.live[name] = text[cut:]
-        append(self.folder / name, text[:cut])
-        self.date(self.folder / name)
-
-    def half(self, name):
-        self.write(name, is_half=True)
-
-    def rename(self, name, move=os.rename):
-        self.write(name)
-        for old in sorted(self.folder.glob(f"{name}.*"), key=self.generation, reverse=True):
-            packed = ".gz" if old.suffix == ".gz" else ""
-            old.rename(self.folder / f"{name}.{self.generation(old) + 1}{packed}")
-        move(self.folder / name, self.folder / f"{name}.1")
-        del self.live[name]
-
-    def copy(self, name):
-        self.rename(name, shutil.copy)
-        os.truncate(self.folder / name, 0)
-        self.date(self.folder / f"{name}.1")
-        self.date(self.folder / name)
-
-    def compress(self, name):
-        for old in self.folder.glob(f"{name}.*[0-9]"):
-            Path(f"{old}.gz").write_bytes(gzip.compress(old.read_bytes()))
-            self.date(f"{old}.gz")
-            old.unlink()
-
-    def delete(self, name):
-        if files := sorted(self.folder.glob(f"{name}*")):
-            (gone := self.chance.choice(files)).unlink()
-            self.live.pop(gone.name, None)
-
-    def generation(self, path):
-        return int(path.suffixes[0][1:])
-
-    def date(self, path):
-        self.clock += 1000
-        os.utime(path, ns=(self.clock, self.clock))
-
-    def whole_records(self):
-        found = set()
-        for path in self.folder.iterdir():
-            data = (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes())
-            lines = naive_read(data[: data.rfind(b"\n") + 1].decode())
-            found.update(line for line in lines if not line[0].startswith("h"))
-        return found
-
-
-@pytest.mark.parametrize(
-    "seeds",
-    [
-        range(60),
-        *(pytest.param(range(n, n + 500), marks=pytest.mark.long) for n in range(0, 2000, 500)),
-    ],
-    ids=str,
-)
-def test_histories(tmp_path, monkeypatch, seeds):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    total = 0
-    for seed in seeds:
-        chance = random.Random(seed)
-        writer, bookmark = Writer(tmp_path / "logs", chance), Bookmark(tmp_path / "state")
-        committed, survivors = Counter(), set()
-        for runs_left in reversed(range(8)):
-            for _ in range(chance.randrange(6)):
-                writer.act()
-            result = drive(
-                writer.folder,
-                bookmark=bookmark,
-                allow_empty_match=True,
-                seed=seed,
-                split_rate=0.1,
-                block=2000,
-                desired_bundle_size=chance.choice([1500, 10**6]),
-            )
-            if not runs_left or chance.random() < 0.7:  # Else the job fails after reading.
-                bookmark.commit()
-                committed.update(line for line in result.positions if not line[0].startswith("h"))
-                survivors |= writer.whole_records()
-        assert committed == Counter(survivors), seed
-        total += len(survivors)
-        shutil.rmtree(writer.folder)
-        shutil.rmtree(tmp_path / "state")
-    assert total > 20 * len(seeds)

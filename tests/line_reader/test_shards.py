@@ -66,9 +66,14 @@ def test_shares_of_bytes_are_even_and_in_order(put, tmp_path, compress):
     assert all(0.9 < 7 * len(share) / len(everything) < 1.1 for share in shares)
 
 
-def test_a_file_that_cannot_be_cut_goes_with_its_first_byte(put):
-    shares = shards(put("f.gz", gzip.compress(TEXT)), 3, shard_by="bytes")
-    assert list(map(len, shares)) == [6000, 0, 0]
+@pytest.mark.parametrize("way", [{"shard_by": "bytes"}, SHUFFLED], ids=["bytes", "shuffled"])
+def test_files_that_cannot_be_cut_must_not_leave_a_shard_with_nothing(put, tmp_path, way):
+    for name in "abc":
+        put(f"{name}.zst", COMPRESSORS["zst"](TEXT))
+    assert list(map(len, shards(tmp_path, 3, **way))) == [6000] * 3
+    for index in range(8):
+        with pytest.raises(ValueError, match="use fewer shards or more files, or pass index_dir="):
+            next(LineReader(tmp_path, shard=(index, 8), **way))
 
 
 @pytest.mark.parametrize("way", [WAYS["bytes"], SHUFFLED], ids=["bytes", "shuffled"])
@@ -158,7 +163,7 @@ def test_every_kind_of_record_resumes_and_reshards(put, tmp_path, way, kind):
     assert len(everything) > 300
     assert tally(everything) == expected
     assert in_hops(tmp_path, 201, **options, **way) == everything
-    assert tally(through_reshards(tmp_path, [4, 3, 7], 60, **options, **way)) == expected
+    assert tally(through_reshards(tmp_path, [2, 3, 7], 60, **options, **way)) == expected
 
 
 @each_way

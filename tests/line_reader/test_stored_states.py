@@ -76,12 +76,16 @@ READERS = {
 }
 
 
+def as_text(value):
+    return f"{value.normalize():f}" if isinstance(value, Decimal) else str(value)
+
+
 def summary(reader):
     """The number of records that a reader has left, the first, and a hash of them all."""
     rest = []
     for each in outcomes(reader):
         rest += each.to_pylist() if hasattr(each, "to_pylist") else [each]
-    texts = [json.dumps(each, default=str) for each in rest]
+    texts = [json.dumps(each, default=as_text) for each in rest]
     return [len(texts), texts[:1], hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]]
 
 

@@ -46,7 +46,7 @@ def test_elements_and_failures_use_row_coders(source, encoding):
         coder(flat.element_type),
     ]
     is_new = hasattr(beam.coders.registry, "register_row")
-    assert [type(each) is beam.coders.RowCoder for each in found] == [is_new, is_new, True]
+    assert [isinstance(each, beam.coders.RowCoder) for each in found] == [is_new] * 3
 
 
 def test_only_lines_have_a_schema_that_needs_python():

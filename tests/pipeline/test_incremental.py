@@ -46,3 +46,32 @@ def test_what_makes_no_sense_is_refused_as_the_graph_is_built(tmp_path):
 def test_a_runner_that_cannot_follow_says_so_at_once(runner):
     with pytest.raises(ValueError, match="needs a runner that streams"):
         _ = beam.Pipeline(runner) | ReadFromTextStream("a", follow=1)
+
+
+def test_the_default_runner_is_held_to_prism_so_that_it_cannot_fall_back():
+    pipeline = beam.Pipeline("DirectRunner")
+    _ = pipeline | ReadFromTextStream("a", follow=1)
+    assert type(pipeline.runner).__name__ == "PrismRunner"
+
+
+@pytest.mark.parametrize("runner", [FN_RUNNER, "BundleBasedDirectRunner"])
+def test_commit_after_waits_for_the_sink(put, tmp_path, runner):
+    path, bookmark = put("a", "1\n"), Bookmark(tmp_path / "state")
+
+    def job(step):
+        def build(pipeline):
+            lines = pipeline | ReadFromTextStream(path, bookmark=bookmark, output="text")
+            written = lines | beam.io.WriteToText(f"{tmp_path}/out") | beam.Map(step)
+            return lines, {"one": written} | bookmark.commit_after()
+
+        return run(build, runner=runner)[:2]
+
+    with pytest.raises(Exception, match="division"):
+        job(lambda _: 1 / 0)
+    assert job(str) == (["1"], [bookmark.run])
+    assert job(str) == ([], [bookmark.run])
+
+
+def test_commit_after_needs_its_read(tmp_path):
+    with pytest.raises(ValueError, match="needs a read with this bookmark"):
+        _ = beam.Pipeline(FN_RUNNER) | beam.Create([1]) | Bookmark(tmp_path).commit_after()

@@ -1,6 +1,7 @@
 """No descriptor or thread outlives a range, however it ends."""
 
 import os
+import tracemalloc
 
 import pytest
 
@@ -61,3 +62,12 @@ def test_read_ahead_threads_end_even_if_the_reader_is_just_dropped(is_torn_down)
             for thread in io_threads():
                 thread.join(30)
         assert io_threads() == []
+
+
+def test_a_first_line_that_is_too_long_costs_the_limit_once(put):
+    path, limit = put("f", b"x" * 40 * 2**20 + b"\na\n"), 16 * 2**20
+    tracemalloc.start()
+    result = drive(path, max_line_bytes=limit, dead_letters=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.texts == ["a"] and peak < 1.5 * limit

@@ -22,7 +22,8 @@ from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.plan import index
 from beam_textstream.plan.layout import layout_of
-from beam_textstream.storage import beam_adapter, gcs, readahead
+from beam_textstream.storage import beam_adapter, gcs, readahead, registry
+from beam_textstream.storage.store import Settings
 from tests.support import buckets, pipelines
 from tests.support.contract import (
     TEXT,
@@ -335,3 +336,16 @@ def test_urls_that_differ_only_in_what_looks_like_a_secret_do_not_share_a_survey
     context = Context(Options())
     files = find([Source(f"{server.url}/f.txt?key={k}") for k in "ab"], context)
     assert len({index.survey_id(file, layout_of(file, context)) for file in files}) == 2
+
+
+@pytest.mark.parametrize("options", [{"block_size": 0}, {"client_kwargs": {"base_url": None}}])
+def test_options_for_a_web_server_leave_buckets_to_our_own_clients(options):
+    store = registry.open_store("s3://b/k", Settings(options, 1, 1.0))
+    assert type(store).__name__ == "S3Store"
+
+
+def test_a_signature_is_in_no_path_or_key():
+    with FileServer() as server:
+        server.files["a.log"] = b"1\n"
+        ((key, line),) = drive(f"{server.url}/a.log?v=2&X-Amz-Signature=secret").elements
+    assert key == line.path == f"{server.url}/a.log?v=2&X-Amz-Signature=***"

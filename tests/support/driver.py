@@ -122,7 +122,7 @@ def plan_tasks(source, options, state=None):
     setup, bookmark = Setup(options), bookmark_of(options)
     matcher, planner, impulse = find.MatchFn(setup, cuts=True), plan.PlanFn(setup), ()
     if bookmark:
-        matcher, impulse = incremental.MatchNewFn(setup, bookmark, bookmark.begin(options)), [b""]
+        matcher, impulse = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(options)), [b""]
     matcher.start_bundle()
     planner.start_bundle()
     matched = [*matcher.process(*impulse, source, 0, GlobalWindow()), *matcher.finish_bundle()]

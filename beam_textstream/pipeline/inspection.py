@@ -1,0 +1,34 @@
+"""Looks at a pipeline that is being built."""
+
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pipeline import PipelineVisitor
+
+
+class _Collector(PipelineVisitor):
+    def __init__(self) -> None:
+        self.steps: list[Any] = []
+
+    def enter_composite_transform(self, transform_node: Any) -> None:
+        self.steps.append(transform_node)
+
+    visit_transform = enter_composite_transform
+
+
+def steps_of(pipeline: beam.Pipeline) -> list[Any]:
+    """Returns every transform that has been applied, with its inputs and outputs."""
+    pipeline.visit(collector := _Collector())
+    return collector.steps
+
+
+def check_parquet_sinks(pipeline: beam.Pipeline, row_type: type) -> None:
+    """Given a schema, Beam's sink looks for keys. In a row it finds none, and writes nulls."""
+    for step in steps_of(pipeline):
+        is_sink = type(step.transform) is beam.io.WriteToParquet
+        has_schema = is_sink and any("RowDictionaries" in part.full_label for part in step.parts)
+        if has_schema and step.inputs[0].element_type == row_type:
+            raise ValueError(
+                f"{step.full_label} has a schema, so it takes dicts and would write nulls for "
+                "rows; use beam_textstream.WriteToParquet, or read with output='dicts'"
+            )
