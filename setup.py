@@ -11,7 +11,7 @@ HAS_WHEELS = "platform_machine in 'x86_64 AMD64 aarch64 arm64'"
 setup(
     name="beam-textstream",
     version="0.1.0",
-    description="A fast, splittable reader of logs, CSV and JSON Lines for Apache Beam",
+    description="Fast, exact reading and writing of logs, CSV and JSON for Apache Beam",
     long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
@@ -29,6 +29,7 @@ setup(
         "requests>=2.32.2",
         "tqdm>=4.60",
         "urllib3>=1.26.19",
+        "zstandard>=0.22",
         "pyarrow>=16.1",  # 14 and 15 crash on some CSV.
         "tzdata; platform_system == 'Windows'",
     ],
@@ -43,6 +44,7 @@ setup(
             "brotli",
             "build",
             "cramjam",
+            "duckdb",
             "gcp-storage-emulator",
             "hypothesis",
             "import-linter",

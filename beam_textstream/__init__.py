@@ -1,9 +1,15 @@
-"""A fast, splittable text reader for Apache Beam that knows where every line came from."""
+"""Fast, exact text I/O for Apache Beam, which knows where every record came from."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from beam_textstream.errors import BookmarkError, StorageError, TextStreamError, UnreadableError
+from beam_textstream.errors import (
+    BookmarkError,
+    StorageError,
+    TextStreamError,
+    UnreadableError,
+    WriteError,
+)
 from beam_textstream.find.sources import TextFile
 from beam_textstream.formats import Column, Csv, Json, JsonLines, Regex, W3c
 from beam_textstream.incremental.bookmark import Bookmark
@@ -15,7 +21,7 @@ if TYPE_CHECKING:
     from beam_textstream.output.arrow import arrow_schema
     from beam_textstream.pipeline.graph import ReadResult
     from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
-
+    from beam_textstream.pipeline.writers import WriteToParquet, WriteToTextStream
 __all__ = [
     "Bookmark",
     "BookmarkError",
@@ -39,6 +45,9 @@ __all__ = [
     "TextStreamError",
     "UnreadableError",
     "W3c",
+    "WriteError",
+    "WriteToParquet",
+    "WriteToTextStream",
     "arrow_schema",
 ]
 
@@ -47,6 +56,8 @@ _ON_FIRST_USE = {
     "ReadAllFromTextStream": "pipeline.transforms",
     "ReadFromTextStream": "pipeline.transforms",
     "ReadResult": "pipeline.graph",
+    "WriteToParquet": "pipeline.writers",
+    "WriteToTextStream": "pipeline.writers",
     "arrow_schema": "output.arrow",
 }
 

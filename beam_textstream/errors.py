@@ -1,4 +1,4 @@
-"""The errors that reading raises."""
+"""The errors that reading and writing raise."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ EXCERPT_BYTES = 64 * 1024
 
 
 class TextStreamError(Exception):
-    """Base of the errors raised while reading."""
+    """Base of the errors raised while reading or writing."""
 
 
 class UnreadableError(TextStreamError):
@@ -32,6 +32,10 @@ class UnreadableError(TextStreamError):
 
 class StorageError(TextStreamError):
     """A store failed. That says nothing about the file, so it is never a `ReadFailure`."""
+
+
+class WriteError(TextStreamError):
+    """A value would not read back as it is, or an earlier run's files are in the way."""
 
 
 class BookmarkError(TextStreamError):

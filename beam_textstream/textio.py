@@ -1,4 +1,4 @@
-"""Beam's `textio` readers, with Beam's signatures and results, on this package's engine.
+"""Beam's `textio` transforms, with Beam's signatures and results, on this package's engine.
 
 Change `from apache_beam.io import ReadFromText` to `from beam_textstream.textio import
 ReadFromText`. Beam's documentation describes the arguments, and docs/migrating.md the few
@@ -12,6 +12,7 @@ from beam_textstream.pipeline.textio import (
     ReadFromText,
     ReadFromTextWithFilename,
 )
+from beam_textstream.pipeline.textio_writers import WriteToCsv, WriteToJson, WriteToText
 
 __all__ = [
     "ReadAllFromText",
@@ -20,4 +21,7 @@ __all__ = [
     "ReadFromJson",
     "ReadFromText",
     "ReadFromTextWithFilename",
+    "WriteToCsv",
+    "WriteToJson",
+    "WriteToText",
 ]

@@ -1,5 +1,15 @@
 """The names by which Beam YAML finds the transforms. docs/reference.md shows how."""
 
-from beam_textstream.pipeline.yaml_provider import read_all_from_text_stream, read_from_text_stream
+from beam_textstream.pipeline.yaml_provider import (
+    read_all_from_text_stream,
+    read_from_text_stream,
+    write_to_parquet,
+    write_to_text_stream,
+)
 
-__all__ = ["read_all_from_text_stream", "read_from_text_stream"]
+__all__ = [
+    "read_all_from_text_stream",
+    "read_from_text_stream",
+    "write_to_parquet",
+    "write_to_text_stream",
+]

@@ -16,7 +16,7 @@ import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_textstream import Line, ReadFromTextStream, TextFile
+from beam_textstream import Line, ReadFromTextStream, TextFile, WriteToTextStream
 
 Origin = tuple[str, int, str, str]  # Path, line number, key, and metadata as JSON.
 
@@ -28,10 +28,10 @@ def cleaned(pair: tuple[str, Line], min_words: int) -> Iterator[tuple[str, Origi
         yield " ".join(words), (line.path, line.line_number or 0, key, json.dumps(line.metadata))
 
 
-def as_json(text: str, origin: Origin) -> str:
+def as_record(text: str, origin: Origin) -> dict[str, object]:
     path, number, key, metadata = origin
     record = {"text": text, "source": key, "path": path, "line_number": number}
-    return json.dumps({**record, "metadata": json.loads(metadata)}, ensure_ascii=False)
+    return {**record, "metadata": json.loads(metadata)}
 
 
 def run(argv: Sequence[str] | None = None) -> None:
@@ -49,8 +49,8 @@ def run(argv: Sequence[str] | None = None) -> None:
             | ReadFromTextStream(sources)
             | "Clean" >> beam.FlatMap(cleaned, min_words=arguments.min_words)
             | "FirstOrigin" >> beam.CombinePerKey(min)
-            | "AsJson" >> beam.MapTuple(as_json)
-            | beam.io.WriteToText(arguments.output, ".jsonl")
+            | "AsRecord" >> beam.MapTuple(as_record)
+            | WriteToTextStream(f"{arguments.output}.jsonl")
         )
 
 

@@ -23,23 +23,16 @@ pipeline:
           errors:
             value: line_number
             fn: count
-    - type: WriteToJson
+    - type: WriteToTextStream
       name: WriteCounts
       input: Combine
       config:
-        path: {{ (output ~ "-counts.json") | tojson }}
-    - type: MapToFields
+        path: {{ (output ~ "-counts.jsonl") | tojson }}
+    - type: WriteToTextStream
+      name: WriteFailures
       input: Read.failures
       config:
-        fields:
-          kind: kind
-          line_number: line_number
-          message: message
-    - type: WriteToJson
-      name: WriteFailures
-      input: MapToFields
-      config:
-        path: {{ (output ~ "-failures.json") | tojson }}
+        path: {{ (output ~ "-failures.jsonl") | tojson }}
 
 providers:
   - type: python
@@ -47,3 +40,4 @@ providers:
     transforms:
       ReadFromTextStream: beam_textstream.yaml_provider.read_from_text_stream
       ReadAllFromTextStream: beam_textstream.yaml_provider.read_all_from_text_stream
+      WriteToTextStream: beam_textstream.yaml_provider.write_to_text_stream

@@ -17,6 +17,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import Line, ReadFromTextStream
+from beam_textstream.textio import WriteToText
 
 
 def in_order(path: str, lines: Iterable[Line]) -> Iterator[str]:
@@ -54,7 +55,7 @@ def run(argv: Sequence[str] | None = None) -> None:
             | read
             | "ByFile" >> beam.GroupByKey()
             | "InOrder" >> beam.FlatMapTuple(in_order)
-            | beam.io.WriteToText(arguments.output)
+            | WriteToText(arguments.output)  # An event may have line ends in it.
         )
 
 

@@ -5,7 +5,6 @@
 """
 
 import argparse
-import json
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
@@ -14,7 +13,7 @@ from typing import NamedTuple
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_textstream import Csv, ReadFromTextStream
+from beam_textstream import Csv, ReadFromTextStream, WriteToParquet, WriteToTextStream
 
 
 class Order(NamedTuple):
@@ -39,18 +38,12 @@ def run(argv: Sequence[str] | None = None) -> None:
         date_format=arguments.date_format,
         from_source={"file": "path", "line": "line_number"},
     )
-    read = ReadFromTextStream(arguments.input, format=orders, output="dicts")
+    read = ReadFromTextStream(arguments.input, format=orders)
 
     with beam.Pipeline(options=PipelineOptions(beam_flags)) as pipeline:
         rows, rejects = pipeline | read.with_exception_handling()
-        _ = rows | beam.io.WriteToParquet(
-            arguments.output, read.arrow_schema, file_name_suffix=".parquet"
-        )
-        _ = (
-            rejects
-            | "AsJson" >> beam.Map(lambda reject: json.dumps(reject.to_dict()))
-            | beam.io.WriteToText(f"{arguments.output}-rejects", ".jsonl", num_shards=1)
-        )
+        _ = rows | WriteToParquet(arguments.output)
+        _ = rejects | WriteToTextStream(f"{arguments.output}-rejects.jsonl", num_shards=1)
 
 
 if __name__ == "__main__":

@@ -2,23 +2,21 @@
 
     python -m pipelines.nightly --input 'logs/app.log*' --bookmark state --output out
 
-Each run writes under `--output`/RUN/. A run that fails leaves its folder behind without a `_DONE`
-file, and the next run reads the same events again, so use only the folders that have one.
+Each run writes under `--output`/RUN/, and commits once its files have their names. A run that fails
+before that leaves no file under a final name, and the next run reads the same events again.
 """
 
 import argparse
-import json
 from collections.abc import Sequence
 
 import apache_beam as beam
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_textstream import Bookmark, Line, ReadFromTextStream
+from beam_textstream import Bookmark, Line, ReadFromTextStream, WriteToTextStream
 
 
-def as_json(path: str, event: Line) -> str:
-    return json.dumps({"path": path, "line_number": event.line_number, "text": event.text})
+def as_record(path: str, event: Line) -> dict[str, object]:
+    return {"path": path, "line_number": event.line_number, "text": event.text}
 
 
 def run(argv: Sequence[str] | None = None) -> None:
@@ -34,13 +32,8 @@ def run(argv: Sequence[str] | None = None) -> None:
         events = pipeline | ReadFromTextStream(
             arguments.input, bookmark=bookmark, record_start=arguments.record_start
         )
-        folder = FileSystems.join(arguments.output, bookmark.run)
-        _ = events | beam.MapTuple(as_json) | beam.io.WriteToText(f"{folder}/events", ".jsonl")
-
-    # If the launcher dies between these two, `beam-textstream commit --run RUN` says whether the
-    # run stands.
-    bookmark.commit()
-    FileSystems.create(f"{folder}/_DONE").close()
+        write = WriteToTextStream(f"{arguments.output}/{bookmark.run}/events.jsonl")
+        _ = events | beam.MapTuple(as_record) | write | bookmark.commit_after()
 
 
 if __name__ == "__main__":

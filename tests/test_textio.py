@@ -16,7 +16,7 @@ from apache_beam.testing import test_pipeline
 from beam_textstream import textio as ours
 from tests.support.pipelines import FN_RUNNER, collect, run
 
-TEXT_READERS = [name for name in ours.__all__ if "Text" in name]
+TEXT_READERS = [name for name in ours.__all__ if "Text" in name and "Read" in name]
 
 
 def _pipeline(options=None):
@@ -57,6 +57,20 @@ def test_all_of_beams_tests_that_can_apply_are_run():
     assert (
         sum(getattr(TestBeamsOwnSuite, name) is not None for name in names) >= 59
     )  # As many as Beam 2.65 has.
+
+
+class TestBeamsOwnSinkSuite(textio_test.TextSinkTest):
+    @pytest.fixture(autouse=True)
+    def use_our_transform(self, monkeypatch):
+        monkeypatch.setattr(textio_test, "WriteToText", ours.WriteToText)
+        monkeypatch.setattr(textio_test, "TestPipeline", _pipeline)
+        monkeypatch.setattr(textio_test, "TextSink", lambda *a, **k: (a, k))
+
+    def _write_lines(self, sink, lines):
+        """Those tests open Beam's private sink. Here their arguments go to the transform."""
+        arguments, settings = sink
+        write = ours.WriteToText(*arguments, shard_name_template="", **settings)
+        run(lambda pipeline: pipeline | beam.Create(lines, reshuffle=False) | write)
 
 
 @pytest.mark.parametrize("name", TEXT_READERS)

@@ -33,7 +33,7 @@ SALES = "shop,total,day,paid\na,1.10,2026-01-02,1970-01-01T00:00:01Z\n" + (
 
 def test_jsonl_to_parquet(put, tmp_path):
     path = put("f", b'{"id": 1, "name": "a"}\n{"id":\n\xff\n\n{"id": 1.5}\n[]\n{"id": 2}\n')
-    columns = "--columns=id:int64,name:string"
+    columns = "--columns=id:int,name:str?"
     jsonl_to_parquet.run(["--input", path, "--output", f"{tmp_path}/out", columns, RUNNER])
     assert pq.read_table(list(tmp_path.glob("*.parquet"))).to_pylist() == [
         {"id": 1, "name": "a", "source_path": path, "source_line": 1},

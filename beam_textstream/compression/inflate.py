@@ -1,5 +1,6 @@
 """Deflate: the fastest inflater at hand, and how to start one in the middle of a stream."""
 
+import functools
 import zlib
 from collections.abc import Callable
 from typing import cast
@@ -33,11 +34,13 @@ class ZlibInflater:
 raw_inflater: Callable[[bytes], Decompressor]
 crc32: Callable[[bytes, int], int]
 pack_window: Callable[[bytes], bytes]
+gzip_member: Callable[[bytes], bytes]
 INFLATE_ERRORS: tuple[type[Exception], ...]
 try:
     from isal import igzip_lib, isal_zlib
 except ImportError:
     raw_inflater, crc32, pack_window = ZlibInflater, zlib.crc32, zlib.compress
+    gzip_member = functools.partial(zlib.compress, wbits=31)
     INFLATE_ERRORS = (zlib.error,)
 else:
 
@@ -55,6 +58,7 @@ else:
         return checksum
 
     raw_inflater, crc32, pack_window = _isal_inflater, _isal_crc32, isal_zlib.compress
+    gzip_member = functools.partial(isal_zlib.compress, level=3, wbits=31)
     INFLATE_ERRORS = (zlib.error, cast(type[Exception], igzip_lib.IsalError))
 
 

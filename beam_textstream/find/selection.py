@@ -3,10 +3,10 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote
 
 from beam_textstream.errors import Fault
 from beam_textstream.options import Options
+from beam_textstream.partitions import NO_VALUE, unescaped
 from beam_textstream.storage import urls
 from beam_textstream.storage.store import Stat
 
@@ -48,10 +48,10 @@ def partitions(path: str) -> dict[str, str]:
     url = urls.parse(urls.name_in(path))
     folders = url.key.split("/")[:-1]
     if urls.is_web(path):  # The URL's own escapes lie over those of the folder's name.
-        folders = list(map(_unescaped, folders))
+        folders = list(map(unescaped, folders))
     pairs = (folder.partition("=") for folder in folders)
-    return {_unescaped(name): _unescaped(value) for name, sign, value in pairs if name and sign}
-
-
-def _unescaped(text: str) -> str:
-    return unquote(text, errors="backslashreplace")
+    return {
+        unescaped(name): unescaped(value)
+        for name, sign, value in pairs
+        if name and sign and value != NO_VALUE
+    }

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from beam_textstream.formats.columns import EPOCH_DIGITS, Column, check_time_format
-from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.alphabets import Indexes, true_places
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
@@ -67,6 +69,41 @@ class Spelling(NamedTuple):
     has_null_values: bool = False  # Whether the format has options that a message may advise.
 
 
+@dataclasses.dataclass
+class Encoded:
+    """Records as they are to be written, each with its line end."""
+
+    data: bytes
+    count: int
+    edges: Any = None  # Where each starts, and the last ends. None if each is one line.
+    header: bytes = b""  # What a file of them begins with.
+    marks: bytes = b""  # The `Dialect.marks` under which they are records.
+    is_text: bool = True
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def ends(self) -> Indexes:
+        if self.edges is None:
+            self.edges = np.append(0, true_places(np.frombuffer(self.data, np.uint8) == 10) + 1)
+        return np.asarray(self.edges[1:])
+
+    def take(self, indexes: Sequence[int]) -> "Encoded":
+        chosen = np.array(indexes, np.intp)
+        stops, starts = self.ends()[chosen], self.edges[chosen]
+        if isinstance(indexes, range) and indexes:
+            data = self.data[starts[0] : stops[-1]]
+        else:
+            data = b"".join(map(self.data.__getitem__, map(slice, starts.tolist(), stops.tolist())))
+        return dataclasses.replace(
+            self, data=data, count=len(indexes), edges=np.append(0, np.cumsum(stops - starts))
+        )
+
+
 class Parsed(Protocol):
     """What a format makes of a block. A record in neither `indexes` nor `reasons` is skipped."""
 
@@ -119,6 +156,16 @@ class Format(abc.ABC):
 
     @abc.abstractmethod
     def inference(self) -> Inference: ...
+
+    def encode(self, elements: Any) -> Encoded:
+        """Takes rows, dicts or an Arrow batch. Raises `Misfit` for what it would change."""
+        raise NotImplementedError
+
+    def check_writable(self) -> None:
+        if type(self).encode is Format.encode:
+            raise ValueError(f"{type(self).__name__} cannot be written; use Csv or JsonLines")
+        if self.keeps_extra:
+            raise ValueError("from_source cannot say where to write what is extra; leave it out")
 
     def among(self, options: dict[str, Any]) -> dict[str, Any]:
         """Returns the user's options for the reader, with those that this format implies."""

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from beam_textstream.formats import bigquery, classes
 from beam_textstream.formats.limits import MAX_SCHEMA_DEPTH
-from beam_textstream.formats.types import JSON, WORDS, decimal_type, mapped
+from beam_textstream.formats.types import JSON, JSON_NOTE, WORDS, decimal_type, mapped
 
 _CLASSES: dict[type, pa.DataType] = {
     **{e: WORDS[e.__name__.lower()] for e in (str, int, float, bool, bytes, Decimal, date, time)},
@@ -52,7 +52,9 @@ def _pairs(text: str) -> dict[str, str]:
 
 def _with_our_json(field: pa.Field) -> pa.Field:
     is_json = getattr(field.type, "extension_name", None) == "arrow.json"
-    return field.with_type(JSON) if is_json else field
+    return (
+        field.with_type(JSON).remove_metadata() if is_json or field.metadata == JSON_NOTE else field
+    )
 
 
 def field_of(name: str, hint: Any, depth: int = 0, is_validated: bool = False) -> pa.Field:

@@ -51,7 +51,7 @@ def _present(column: pa.Array, kind: pa.DataType, hint: Any, as_keys: bool) -> l
     if children(kind):
         return _collections(column, kind, hint, as_keys)
     if pa.types.is_decimal(kind):
-        texts = _in_one_spelling(column, kind.scale) if as_keys else column
+        texts = in_one_spelling(column, kind.scale) if as_keys else column
         return list(map(Decimal, texts.to_numpy(zero_copy_only=False).tolist()))
     if pa.types.is_time(kind):
         column = column.cast(pa.time64("us"), safe=False)
@@ -67,7 +67,7 @@ def _present(column: pa.Array, kind: pa.DataType, hint: Any, as_keys: bool) -> l
     return list(values.tolist())
 
 
-def _in_one_spelling(decimals: pa.Array, scale: int) -> pa.Array:
+def in_one_spelling(decimals: pa.Array, scale: int) -> pa.Array:
     """Gives `1.5` and `1.500` the same digits: two places, as money has, or as many as it needs."""
     if not scale:
         return decimals

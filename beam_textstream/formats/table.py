@@ -91,6 +91,8 @@ class Table:
                 self.reasons[index] = f"{reason}; mend it, or change {schema.declared.__name__}"
         self._drop_bad_rows()
         if output == "arrow" and rows:
-            columns = arrays.columns_of(rows, schema.fields)
+            columns = list(
+                map(arrays.cast_exactly, arrays.columns_of(rows, schema.fields), schema.arrow)
+            )
             return [pa.RecordBatch.from_arrays(columns, schema=schema.arrow)]
         return list(map(arrays.plain, rows)) if output == "dicts" else rows

@@ -27,6 +27,7 @@ class JsonType(pa.ExtensionType):  # type: ignore[misc]
 
 
 JSON = JsonType()
+JSON_NOTE = {b"beam_textstream": b"json"}
 WORDS = {
     "str": pa.string(),
     "int": pa.int64(),
@@ -98,8 +99,17 @@ def mapped(field: pa.Field, change: Callable[[pa.Field], pa.Field]) -> pa.Field:
     return change(field)
 
 
+def held(field: pa.Field) -> pa.Field:
+    return mapped(field, lambda each: each.with_type(held_as(each.type)))
+
+
 def json_as_text(field: pa.Field) -> pa.Field:
-    return mapped(field, lambda each: each.with_type(pa.string()) if each.type == JSON else each)
+    """Users' Arrow schemas have strings, with a note by which a writer knows them again."""
+
+    def change(each: pa.Field) -> pa.Field:
+        return each.with_type(pa.string()).with_metadata(JSON_NOTE) if each.type == JSON else each
+
+    return mapped(field, change)
 
 
 def optional(field: pa.Field) -> pa.Field:

@@ -1,6 +1,7 @@
 """How one file's records are written, and the framer that follows from it."""
 
 import functools
+import json
 import re
 from typing import Any, NamedTuple, Protocol
 
@@ -60,6 +61,12 @@ class Dialect(NamedTuple):
             "quotechar": self.quotechar,
             "escapechar": escapechar and self.encode(escapechar).decode(self.encoding or "latin-1"),
         }
+
+    @property
+    def marks(self) -> bytes:
+        """What decides where records end, beside the line ends. An index of members stores it."""
+        marks = [self.quotechar, self.quotechar and self.separator, self.csv_marks["escapechar"]]
+        return json.dumps(marks).encode() if any(marks) else b""
 
     def encode(self, mark: str | bytes) -> bytes:
         """Returns a delimiter or special character as the file spells it."""

@@ -57,13 +57,13 @@ def for_csv(source: Source, filename_column: str | None, given: Mapping[str, Any
     left = {name: value for name, value in given.items() if value is not None or name == "header"}
     usecols, dates = left.pop("usecols", None), left.pop("parse_dates", None) or ()
     dtype, format_ = left.pop("dtype", {}), _csv_format(left)
-    _honour(isinstance(left.get("skiprows", 0), int), "skiprows", left.get("skiprows"))
-    _honour(left.pop("index_col", False) is False, "index_col", given.get("index_col"))
+    honour(isinstance(left.get("skiprows", 0), int), "skiprows", left.get("skiprows"))
+    honour(left.pop("index_col", False) is False, "index_col", given.get("index_col"))
     _check_names(usecols=usecols, parse_dates=dates)
     left.pop("low_memory", None)  # It only says how pandas infers: in pieces, or all at once.
     if left.pop("quoting", csv.QUOTE_MINIMAL) == csv.QUOTE_NONE:
         left["quotechar"] = ""
-    _honour(given.get("quoting") != csv.QUOTE_NONNUMERIC, "quoting", given.get("quoting"))
+    honour(given.get("quoting") != csv.QUOTE_NONNUMERIC, "quoting", given.get("quoting"))
     options = _inferred(source, format_, left, _SHARED | _MARKS)
 
     kinds = _kinds(options)
@@ -86,10 +86,10 @@ def _csv_format(left: dict[str, Any]) -> PandasCsv:
     names, header = left.pop("names", None), left.pop("header", "infer")
     missing, on_bad_lines = left.pop("na_values", ()), left.pop("on_bad_lines", "error")
     missing = [missing] if isinstance(missing, str | int | float) else missing
-    _honour(header is None or header == "infer" or repr(header) == "0", "header", header)
-    _honour(not isinstance(missing, Mapping), "na_values", missing)
-    _honour(on_bad_lines in ("error", "warn", "skip"), "on_bad_lines", on_bad_lines)
-    _honour(len(left.get("comment", "#")) == 1, "comment", left.get("comment"))
+    honour(header is None or header == "infer" or repr(header) == "0", "header", header)
+    honour(not isinstance(missing, Mapping), "na_values", missing)
+    honour(on_bad_lines in ("error", "warn", "skip"), "on_bad_lines", on_bad_lines)
+    honour(len(left.get("comment", "#")) == 1, "comment", left.get("comment"))
     _check_names(names=names)
     return PandasCsv(
         header=header == 0 or (header == "infer" and names is None),
@@ -108,9 +108,9 @@ def _csv_format(left: dict[str, Any]) -> PandasCsv:
 def for_json(source: Source, given: Mapping[str, Any]) -> Options:
     left = {name: value for name, value in given.items() if value is not None}
     for name, only in {"orient": "records", "convert_dates": False, "precise_float": True}.items():
-        _honour(left.pop(name, only) == only, name, given.get(name))
+        honour(left.pop(name, only) == only, name, given.get(name))
     dtype = left.pop("dtype", False)
-    _honour(dtype is not True, "dtype", dtype)
+    honour(dtype is not True, "dtype", dtype)
     format_ = _PandasJsonLines() if left.pop("lines", False) else _PandasJson()
     options = _inferred(source, format_, left, _SHARED)
     return _with_columns(options, _kinds(options), dtype or {}, extra="fail")
@@ -119,10 +119,10 @@ def for_json(source: Source, given: Mapping[str, Any]) -> Options:
 def _check_names(**arguments: Any) -> None:
     for name, columns in arguments.items():
         is_list = isinstance(columns, list | tuple) and all(isinstance(c, str) for c in columns)
-        _honour(columns is None or is_list, name, columns)
+        honour(columns is None or is_list, name, columns)
 
 
-def _honour(can: bool, name: str, value: object) -> None:
+def honour(can: bool, name: str, value: object) -> None:
     if not can:
         raise _unsupported(name, value)
 
@@ -130,7 +130,7 @@ def _honour(can: bool, name: str, value: object) -> None:
 def _unsupported(name: str, value: object) -> ValueError:
     return ValueError(
         f"the pandas argument {name}={value!r} is not supported; leave it out, or use "
-        "ReadFromTextStream with format="
+        "ReadFromTextStream or WriteToTextStream with format="
     )
 
 
@@ -139,7 +139,7 @@ def _inferred(
 ) -> Options:
     renamed: Any = {"format": format_}
     for name, value in given.items():
-        _honour(name in ours and not (ours[name] == "separator" and len(value) > 1), name, value)
+        honour(name in ours and not (ours[name] == "separator" and len(value) > 1), name, value)
         if value != "infer":
             renamed[ours[name]] = value
     options = dataclasses.replace(Options.from_user(renamed), policy=Policy("beam"))

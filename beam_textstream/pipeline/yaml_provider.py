@@ -8,6 +8,7 @@ import apache_beam as beam
 from beam_textstream.find.sources import TextFile
 from beam_textstream.formats import format_from_config
 from beam_textstream.pipeline.transforms import ReadAllFromTextStream, ReadFromTextStream
+from beam_textstream.pipeline.writers import WriteToParquet, WriteToTextStream
 from beam_textstream.records import ReadFailure
 
 
@@ -49,6 +50,30 @@ def read_all_from_text_stream(
 ) -> Any:
     """Reads the files that the `path` field of each input row names."""
     return _apply(rows, ReadAllFromTextStream(**_for_rows(options)), error_handling)
+
+
+@beam.ptransform_fn
+def write_to_text_stream(rows: Any, path: str, **options: Any) -> Any:
+    """Writes rows in a format, or with none their `text` field, or their only one, as lines."""
+    write = WriteToTextStream(path, **options)
+    if not write.has_format:
+        rows |= "Text" >> beam.Map(_text_of)
+    return rows | write | "AsRows" >> beam.Map(_file_row)
+
+
+@beam.ptransform_fn
+def write_to_parquet(rows: Any, path: str, **options: Any) -> Any:
+    """Writes rows as Parquet."""
+    return rows | WriteToParquet(path, **options) | "AsRows" >> beam.Map(_file_row)
+
+
+def _text_of(row: Any) -> Any:
+    values = row._asdict()
+    return next(iter(values.values())) if len(values) == 1 else values.get("text", row)
+
+
+def _file_row(path: str):  # type: ignore[no-untyped-def]  # Beam infers the schema.
+    return beam.Row(path=str(path))
 
 
 def _for_rows(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Keeps surveys in `index_dir`. docs/compression.md describes the format."""
+"""Keeps surveys in `index_dir`. docs/stored-formats.md describes the format."""
 
 import base64
 import hashlib
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from beam_textstream.compression.codec import Entry
+from beam_textstream.compression.members import LONGEST_INDEX, MemberIndex
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.find.files import File
@@ -46,7 +47,30 @@ def survey_id(file: File, layout: Layout) -> str:
 
 
 def load(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...] | None:
-    """Returns the kept survey, unless there is none or it is stale or damaged."""
+    """Returns a survey that need not be made: from `index_dir`, or from the file's own end."""
+    return _kept(file, layout, context) or _embedded(file, layout, context)
+
+
+def _embedded(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...] | None:
+    """Our writer's members end where its records do, so its index serves readers that agree."""
+    stat, dialect = file.stat, layout.dialect
+    is_plain = dialect.encoding in ("utf-8", None) and dialect.takes_crlf and not dialect.framing
+    if layout.codec not in ("gzip", "zstd") or not (is_plain and stat.seekable):
+        return None
+    tail = context.storage.read(stat, max(stat.size - LONGEST_INDEX, 0), stat.size)
+    index = MemberIndex.at_end_of(tail, stat.size, layout.codec)
+    if index is None or (dialect.marks and (dialect.marks != index.marks or dialect.comment)):
+        return None
+    points = [AccessPoint(Mark(0, 1), Entry(0))]
+    for end in index.entries:
+        line = 1 + end.line_feeds + end.lone_returns * dialect.takes_any_newline
+        stored = stat.size if end is index.entries[-1] else end.stored
+        points.append(AccessPoint(Mark(end.decoded, line), Entry(8 * stored), b"", end.checksum))
+    return tuple(points)
+
+
+def _kept(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ...] | None:
+    """Returns None if there is none, or it is stale or damaged."""
     path = _entry_path(file, layout, context)
     if path is None:
         return None

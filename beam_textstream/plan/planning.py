@@ -158,7 +158,7 @@ def _plan_compressed(file: File, layout: Layout, job_bytes: int, context: Contex
 
 def _kept(file: File, layout: Layout, context: Context) -> Plan | None:
     points = index.load(file, layout, context)
-    return None if points is None else Plan(file, layout, "its survey was kept", points)
+    return None if points is None else Plan(file, layout, "it has an index", points)
 
 
 def _to_survey(file: File, layout: Layout, why: str, context: Context) -> Plan:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from beam_textstream.formats.base import Header, Parsed, Sample
+from beam_textstream.formats.base import Encoded, Header, Parsed, Sample
 from beam_textstream.formats.csv.syntax import Syntax
 from beam_textstream.formats.text import TextFormat
 from beam_textstream.framing.blocks import Block
@@ -103,6 +103,16 @@ class Csv(TextFormat):
         from beam_textstream.formats.csv.parse import parse
 
         return parse(block, columns, self, options.errors)
+
+    def encode(self, elements: Any) -> Encoded:
+        from beam_textstream.formats.csv.encode import encode
+
+        return encode(elements, self)
+
+    def encode_header(self, names: list[str]) -> str:
+        from beam_textstream.formats.csv.encode import RowWriter
+
+        return RowWriter(self).header(names)
 
     @property
     def cutting_settings(self) -> dict[str, Any]:

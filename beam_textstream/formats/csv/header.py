@@ -59,7 +59,11 @@ def read_header(sample: Sample, format_: Csv, options: "Options") -> Header | No
     is_final = sample.is_whole or len(longest.records) == _SAMPLED_RECORDS
     for each in cuts.values():
         if not each.rows and len(each.records) == len(longest.records):
-            return without_rows(sample, each)
+            header = without_rows(sample, each)
+            if header and format_.has_header is False and format_.schema:  # Some may be rows.
+                names = tuple(format_.names_of(field.name)[0] for field in format_.fields)
+                return Header(each.dialect, sample.start, Columns(names, len(names), len(names)))
+            return header
     cuts = {separator: each for separator, each in cuts.items() if each.rows}
     if any(len(row.cells) > MAX_COLUMNS for each in cuts.values() for row in each.rows[:2]):
         raise _too_large()

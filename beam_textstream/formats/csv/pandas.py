@@ -5,7 +5,8 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from beam_textstream.formats import text_table
-from beam_textstream.formats.base import Header, Parsed, Sample
+from beam_textstream.formats.arrays import as_dict
+from beam_textstream.formats.base import Encoded, Header, Parsed, Sample
 from beam_textstream.formats.csv import Csv, header
 from beam_textstream.formats.csv.syntax import Syntax
 from beam_textstream.framing.blocks import Block
@@ -42,6 +43,11 @@ class PandasCsv(Csv):
             raise block.fault(0, "schema", with_pandas_advice(objection))
         body = Mark.after(block) if self.header else Mark.at(block, 0)
         return Header(found.dialect, body, header.Columns(names, len(names)), first.number)
+
+    def encode(self, elements: Any) -> Encoded:
+        if self.names:
+            elements = [{name: row[name] for name in self.names} for row in map(as_dict, elements)]
+        return super().encode(elements)
 
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
         parsed = super().parse(block, columns, options)

@@ -2,11 +2,13 @@
 
 import dataclasses
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from beam_textstream.formats import text_table
+from beam_textstream.formats.arrays import Misfit
 from beam_textstream.formats.csv import Csv
 from beam_textstream.formats.csv.fields import (
     Mask,
@@ -83,7 +85,8 @@ class _Rows:
         if format_.schema is None or format_.is_inferred or "" not in format_.null_values:
             return None
         names = [format_.names_of(each.name)[0] for each in format_.fields]
-        is_ours = header in (None, syntax.separator.join(names)) and not self.columns.has_titles
+        is_ours = header is None or header == self._our_header(names)
+        is_ours = is_ours and not self.columns.has_titles
         if not is_ours or syntax.separator != (format_.separator or ","):
             return None
         pair, cells = literal(2 * (syntax.quote or "")), []
@@ -94,6 +97,11 @@ class _Rows:
             is_bare = not is_text and len(names) > 1
             cells.append("" if is_bare else f"(?:{pair})" + "?" * (is_text and field.nullable))
         return literal(syntax.separator).join(cells)
+
+    def _our_header(self, names: list[str]) -> str | None:
+        with suppress(Misfit):
+            return self.format.encode_header(names)
+        return None
 
     def are_odd(self, records: pa.Array, block: Block) -> Mask:
         """Those that `fit` may object to, though they have the usual number of fields."""
@@ -112,9 +120,12 @@ class _Rows:
 
     def fit(self, index: int, text: str, values: Values | None) -> Values | str:
         columns, format_, syntax = self.columns, self.format, self.syntax
-        marked_quote = f"{syntax.separator}\ufeff{syntax.quote}"
-        if text.startswith("\ufeff") or marked_quote in text:
-            return _STRAY_MARK
+        if "\ufeff" in text:
+            bare = [
+                e for e in values or text.split(syntax.separator) if e and type(e) is not Quoted
+            ]
+            if text[0] == "\ufeff" or any(e.startswith(f"\ufeff{syntax.quote}") for e in bare):
+                return _STRAY_MARK
         if not syntax.is_pandas and (reason := self._doubt(text, values)):
             return reason
         if values is None:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 _CONTROLS = {"b": "\b", "n": "\n", "r": "\r", "t": "\t"}
-_DUMP_ESCAPES = {
+DUMP_ESCAPES = {
     "postgres": {**_CONTROLS, "f": "\f", "v": "\v"},
     "mysql": {**_CONTROLS, "0": "\0", "Z": "\x1a"},
 }
@@ -79,7 +79,7 @@ class Syntax(NamedTuple):
             data = bytes(int(e[1:], 16) if e[0] == "x" else int(e, 8) % 256 for e in codes)
             return data.decode(errors="backslashreplace")
         if self.dump:
-            return _DUMP_ESCAPES[self.dump].get(character, character)
+            return DUMP_ESCAPES[self.dump].get(character, character)
         protected = (self.quote, self.escape, self.separator[0], "\r", "\n")
         return character if character in protected else escaped
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from beam_textstream.errors import Fault
-from beam_textstream.formats.base import Format, Header, Inference, Parsed, Sample
+from beam_textstream.formats.base import Encoded, Format, Header, Inference, Parsed, Sample
 from beam_textstream.formats.json import decoding
 from beam_textstream.formats.json import text as json_text
 from beam_textstream.formats.json.framing import JsonFraming
@@ -66,6 +66,11 @@ class _JsonFormat(Format):
 @dataclasses.dataclass(frozen=True)
 class JsonLines(_JsonFormat):
     """One JSON object a line. docs/csv-and-json.md has the rules."""
+
+    def encode(self, elements: Any) -> Encoded:
+        from beam_textstream.formats.json.encode import encode
+
+        return encode(elements, self)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,148 @@
+"""Makes batches of elements into chunks: the records of one file, ready to be written."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from beam_textstream.formats import Format, arrays
+from beam_textstream.formats.base import Encoded
+from beam_textstream.formats.rules import shown
+from beam_textstream.formats.schema import Schema
+from beam_textstream.records import ReadFailure
+from beam_textstream.write.paths import OutputPath
+
+
+class Payload(Protocol):
+    """Encoded records."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def take(self, indexes: Sequence[int]) -> "Payload": ...
+
+
+class Encoder(Protocol):
+    def encode(self, elements: Any) -> Payload:
+        """Takes a list or an Arrow batch. Raises `Misfit` for what would be changed."""
+
+
+class Chunk(NamedTuple):
+    prefix: str  # Its file's name, up to the shard's number.
+    shard: int | None  # None if any file of that prefix will do.
+    records: Any
+
+
+def chunks(
+    elements: Any, records: Payload, path: OutputPath, shards: int, turn: int
+) -> Iterator[Chunk]:
+    """Shares a batch's records out by their columns, and then evenly, from shard `turn` on."""
+    groups: Mapping[str, Sequence[int]] = {path.stem: range(len(records))}
+    if path.columns:
+        by_value = defaultdict(list)
+        columns = [_values(elements, name) for name in path.columns]
+        # With their types, as 1 and True are equal.
+        keys = zip(*columns, *(map(type, each) for each in columns), strict=True)
+        try:
+            for index, key in enumerate(keys):
+                by_value[key].append(index)
+        except TypeError:
+            raise arrays.Misfit("a column in the path must hold plain values") from None
+        groups = defaultdict(list)
+        for key, indexes in by_value.items():
+            groups[path.prefix(list(map(arrays.plain, key[: len(columns)])))] += indexes  # type: ignore[index, operator]
+    for prefix, group in groups.items():
+        count = min(shards, len(group)) or 1
+        for number in range(count):
+            part = group[len(group) * number // count : len(group) * (number + 1) // count]
+            taken = records if len(part) == len(records) else records.take(part)
+            yield Chunk(prefix, (turn + number) % shards if shards else None, taken)
+
+
+def _values(elements: Any, name: str) -> list[Any]:
+    try:
+        if isinstance(elements, pa.RecordBatch):
+            return list(elements.column(name).to_pylist())
+        return [arrays.as_dict(each)[name] for each in elements]
+    except (KeyError, arrays.Misfit):
+        raise arrays.Misfit(f"the path names the column {name!r}, which an element lacks") from None
+
+
+class Lines:
+    """Text or bytes, a line each."""
+
+    def encode(self, elements: Any) -> Encoded:
+        if isinstance(elements, pa.RecordBatch):
+            if "text" not in elements.schema.names:
+                raise arrays.Misfit(_NEEDS_FORMAT.format("an Arrow batch with no `text` column"))
+            elements = elements.column("text").to_pylist()
+        kinds = set(map(type, elements))
+        if odd := [each for each in kinds if not issubclass(each, str | bytes)]:
+            raise arrays.Misfit(_NEEDS_FORMAT.format(f"an element of the type {odd[0].__name__}"))
+        try:
+            if kinds == {str}:
+                data = "\n".join([*elements, ""]).encode()
+            else:
+                data = b"\n".join(
+                    [*(e.encode() if isinstance(e, str) else e for e in elements), b""]
+                )
+        except UnicodeEncodeError as error:
+            raise arrays.Misfit(f"a line is not Unicode ({error.reason}); mend it") from None
+        if data.count(b"\n") != len(elements) or (b"\r" in data and b"\r\n" in data):
+            first = next(
+                e for e in elements if _has_line_end(e.encode() if isinstance(e, str) else e)
+            )
+            raise arrays.Misfit(
+                f"{shown(first)} has a line end, so it would be read back as other lines; write "
+                "it with a format such as JsonLines, or use textio.WriteToText"
+            )
+        return Encoded(
+            data, len(elements), is_text=not any(issubclass(each, bytes) for each in kinds)
+        )
+
+
+_NEEDS_FORMAT = "{} is no line; pass format=, or end the path in .csv or .jsonl"
+
+
+def _has_line_end(line: bytes) -> bool:
+    return b"\n" in line or line.endswith(b"\r")
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """Rows, dicts or Arrow batches in a format."""
+
+    format: Format
+    takes_lines: bool = (
+        False  # Whether text is written as it is, as a suffix alone chose the format.
+    )
+
+    def encode(self, elements: Any) -> Encoded:
+        if self.takes_lines and isinstance(elements, list) and isinstance(elements[0], str | bytes):
+            return Lines().encode(elements)
+        if isinstance(elements, list) and isinstance(elements[0], ReadFailure):
+            elements = list(map(ReadFailure.to_dict, elements))
+        return self.format.encode(elements)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """The same as Arrow tables, for Parquet."""
+
+    schema: Schema | None
+
+    def encode(self, elements: Any) -> pa.Table:
+        is_batch, schema = isinstance(elements, pa.RecordBatch), self.schema
+        if schema is None and is_batch:
+            return pa.Table.from_batches([elements])
+        if (schema := schema or arrays.schema_of(elements)) is None:
+            raise arrays.Misfit(
+                "the types of these elements are not declared; pass schema=, such as the reader's "
+                "arrow_schema"
+            )
+        columns = arrays.columns_of(elements, schema.fields, extra="fail")
+        return pa.table(list(map(arrays.cast_exactly, columns, schema.arrow)), schema.arrow)

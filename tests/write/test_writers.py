@@ -1,0 +1,297 @@
+"""The writers in real pipelines."""
+
+import errno
+import gzip
+import json
+import os
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+import apache_beam as beam
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.io import textio as theirs
+from apache_beam.testing.test_stream import TestStream as Stream
+from apache_beam.yaml import main as yaml_main
+
+from beam_textstream import (
+    Csv,
+    JsonLines,
+    LineReader,
+    ReadFromTextStream,
+    WriteToParquet,
+    WriteToTextStream,
+    textio,
+)
+from beam_textstream.pipeline import sink
+from beam_textstream.write.encoding import Chunk, Lines
+from beam_textstream.write.paths import OutputPath
+from beam_textstream.write.shards import TextShard
+from pipelines import cloudtrail_to_parquet
+from tests.support import buckets
+from tests.support.pipelines import FN_RUNNER, run
+
+LINES = [str(number) for number in range(100)]
+
+
+def write(elements, transform, *flags, **options):
+    return sorted(
+        run(lambda p: p | beam.Create(elements, reshuffle=False) | transform, *flags, **options)[0]
+    )
+
+
+def files_in(folder):
+    return sorted(
+        str(each.relative_to(folder)) for each in Path(folder).rglob("*") if each.is_file()
+    )
+
+
+def lines_in(source):
+    return sorted(LineReader(source, output="text"))
+
+
+@pytest.mark.parametrize("runner", [FN_RUNNER, "BundleBasedDirectRunner"])
+def test_shards_by_count(tmp_path, runner):
+    names = write(LINES, WriteToTextStream(tmp_path / "a.txt.gz", num_shards=3), runner=runner)
+    assert files_in(tmp_path) == [f"a-0000{n}-of-00003.txt.gz" for n in range(3)]
+    assert names == [str(tmp_path / each) for each in files_in(tmp_path)]
+    assert all(30 < gzip.decompress(Path(each).read_bytes()).count(b"\n") < 37 for each in names)
+    assert lines_in(tmp_path) == sorted(LINES)
+
+
+def test_shards_by_size_each_have_the_header(tmp_path):
+    rows = [{"n": number} for number in range(100, 200)]
+    names = write(rows, WriteToTextStream(tmp_path / "a.csv", max_bytes_per_shard=50))
+    assert [os.path.getsize(each) for each in names] == [50] * 8 + [18]
+    assert list(LineReader(tmp_path, format=Csv("n:int"), output="dicts")) == rows
+
+
+def test_no_elements_give_whole_empty_files(tmp_path):
+    write([], WriteToTextStream(tmp_path / "a.csv.gz", format=Csv("n:int"), num_shards=2))
+    assert [gzip.decompress(each.read_bytes()) for each in tmp_path.iterdir()] == [b"n\n"] * 2
+
+
+@pytest.mark.parametrize("folder", ["day={day}", "{day}"])
+def test_a_value_in_a_path_stays_text(tmp_path, folder):
+    days = ["../x", "a/b", "", None, "..", "_a", "*", "%41", "__HIVE_DEFAULT_PARTITION__", *LINES]
+    rows = [{"day": day, "n": number} for number, day in enumerate(days)]
+    write(rows * 2, WriteToTextStream(f"{tmp_path}/out/{folder}/part.jsonl"))
+    assert {each.count("/") for each in files_in(tmp_path)} == {2}
+    places = {"day": "metadata.day"} if "=" in folder else {}
+    format_ = JsonLines("day:str?,n:int", from_source=places)
+    found = LineReader(tmp_path / "out", format=format_, output="dicts", file_metadata=True)
+    assert sorted(found, key=lambda row: row["n"])[::2] == rows
+
+
+def test_two_runs_never_mix(put, tmp_path):
+    others = [put("[1]/a-notes.txt", ""), put("[1]/a-b-00000-of-00001.txt", "")]
+    path = tmp_path / "[1]" / "a.txt"
+    write(LINES, WriteToTextStream(path, num_shards=3))
+    with pytest.raises(Exception, match=r"from an earlier run.*overwrite=True"):
+        write(["x"], WriteToTextStream(path))
+    with pytest.raises(Exception, match="has a line end"):
+        write(["x", "y\n"], WriteToTextStream(path, overwrite=True))
+    assert lines_in(tmp_path) == sorted(LINES)
+    write(["x"], WriteToTextStream(path, overwrite=True))
+    assert lines_in(tmp_path) == ["x"] and all(map(os.path.exists, others))
+
+
+def test_a_full_disk_leaves_no_file_under_a_final_name(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(TextShard, "finish", full)
+    with pytest.raises(Exception, match=r"a\.txt: cannot write .*No space left"):
+        write(LINES, WriteToTextStream(tmp_path / "a.txt"))
+    assert all(each.startswith("beam-temp-") for each in files_in(tmp_path))
+
+
+def test_a_bundle_and_a_finalize_that_are_tried_again(tmp_path):
+    path = OutputPath.of(f"{tmp_path}/a.txt")
+    shard_sink = sink.ShardSink(
+        sink.Destination(path, Lines(), lambda f: TextShard(f, None, None), None)
+    )
+    folder = shard_sink.initialize_write()
+    for _ in ("its result is lost", "it counts"):
+        writer = shard_sink.open_writer(folder, "")
+        writer.write(Chunk(path.stem, None, Lines().encode(LINES)))
+        results = [writer.close()]
+    (plan,) = shard_sink.pre_finalize(folder, results)
+    assert shard_sink.finalize_write(folder, results, plan) == shard_sink.finalize_write(
+        folder, results, plan
+    )
+    assert files_in(tmp_path) == ["a-00000-of-00001.txt"] and lines_in(tmp_path) == sorted(LINES)
+
+
+def test_separate_workers(put, tmp_path):
+    source = put("in.csv", "n,odd\n" + "".join(f"{n},{n % 40}\n" for n in range(2000)))
+    read = ReadFromTextStream(source, format="csv", desired_bundle_size=2000)
+    sink_ = WriteToTextStream(f"{tmp_path}/out/odd={{odd}}/a.csv.zst")
+    run(
+        lambda p: p | read | sink_,
+        "--direct_running_mode=multi_processing",
+        "--direct_num_workers=2",
+    )
+    assert sorted(LineReader(tmp_path / "out", format="csv")) == sorted(
+        LineReader(source, format="csv")
+    )
+
+
+def test_s3():
+    with buckets.s3() as bucket:
+        for lines, shards in ((LINES, 3), (["x"], 1)):
+            transform = WriteToTextStream(bucket.url("out/a.gz"), num_shards=shards, overwrite=True)
+            assert len(write(lines, transform)) == shards
+            assert lines_in(bucket.url("**")) == sorted(lines)
+        with pytest.raises(Exception, match="cannot write"):
+            write(LINES, WriteToTextStream("s3://no-such-bucket/out/a"))
+
+
+WINDOWS = [f"a-19700101T00000{n}Z-19700101T00000{n + 2}Z-00000-of-00001" for n in (0, 2)]
+
+
+def test_windows(tmp_path):
+    stamped = beam.Map(lambda n: beam.window.TimestampedValue(str(n), n))
+    write(
+        range(4),
+        stamped | beam.WindowInto(beam.window.FixedWindows(2)) | WriteToTextStream(tmp_path / "a"),
+    )
+    assert files_in(tmp_path) == WINDOWS and lines_in(tmp_path / WINDOWS[1]) == ["2", "3"]
+
+
+def test_an_unbounded_input(tmp_path):
+    events = Stream().add_elements(["0", "1"], event_timestamp=1).advance_watermark_to(2)
+    events = events.add_elements(["2"], event_timestamp=3).advance_watermark_to_infinity()
+    steps = beam.WindowInto(beam.window.FixedWindows(2)) | WriteToTextStream(tmp_path / "a")
+    run(lambda p: p | events | steps, "--streaming", runner="BundleBasedDirectRunner")
+    assert files_in(tmp_path) == WINDOWS and lines_in(tmp_path / WINDOWS[0]) == ["0", "1"]
+    with pytest.raises(ValueError, match="must be in windows"):
+        _ = beam.Pipeline(FN_RUNNER) | Stream() | WriteToTextStream(tmp_path / "b")
+
+
+@pytest.mark.parametrize("name", ["bad.csv", "bad.jsonl", "bad"])
+def test_failures_go_in_as_they_are(put, tmp_path, name):
+    read = ReadFromTextStream(put("f", b"\xff\n")).with_exception_handling()
+    (path,), _ = run(lambda p: (p | read).bad | WriteToTextStream(tmp_path / name))
+    (row,) = LineReader(path, format="csv" if "csv" in name else "jsonl", output="dicts")
+    assert (row["kind"], row["data"]) == ("decode", "/w==")
+
+
+EVERY_TYPE = {
+    "s": ("str", "a"),
+    "b": ("bytes?", None),
+    "n": ("decimal", Decimal("1.10")),
+    "d": ("date", date(2026, 1, 2)),
+    "t": ("time", time(1, 2)),
+    "at": ("timestamp", datetime(2026, 1, 2, tzinfo=UTC)),
+    "j": ("json", {"a": [1]}),
+    "items": ([{"n": "decimal", "j": "json?"}], [{"n": Decimal(2), "j": None}, None]),
+}
+
+
+@pytest.mark.parametrize("output", ["rows", "dicts", "arrow"])
+def test_parquet_takes_every_type_in_every_form(put, tmp_path, output):
+    format_ = JsonLines({name: word for name, (word, _) in EVERY_TYPE.items()})
+    row = {name: value for name, (_, value) in EVERY_TYPE.items()}
+    read = ReadFromTextStream(put("f", format_.encode([row]).data), format=format_, output=output)
+
+    def build(pipeline):
+        rows, schema = pipeline | read, read.arrow_schema if output == "dicts" else None
+        _ = rows | "Straight" >> WriteToParquet(tmp_path / "out" / "a")
+        return rows | beam.Map(lambda each: each) | WriteToParquet(tmp_path / "out" / "b", schema)
+
+    run(build)
+    assert pq.read_table(tmp_path / "out").to_pylist() == [{**row, "j": '{"a":[1]}'}] * 2
+
+
+def test_dicts_with_no_schema_cannot_go_into_parquet(tmp_path):
+    with pytest.raises(Exception, match="pass schema="):
+        write([{"a": 1}], WriteToParquet(tmp_path / "a"))
+
+
+def test_yaml(put, tmp_path):
+    config = {
+        "path": put("f", "day,n\n2026-01-02,1.5\n"),
+        "format": {"type": "csv", "schema": "day:date,n:decimal"},
+    }
+    sinks = {"Text": {"path": f"{tmp_path}/{{day}}/a.csv"}, "Parquet": {"path": f"{tmp_path}/b"}}
+    steps = [
+        {"type": "Read", "config": config},
+        *({"type": n, "input": "Read", "config": c} for n, c in sinks.items()),
+    ]
+    names = {
+        "Read": "read_from_text_stream",
+        "Text": "write_to_text_stream",
+        "Parquet": "write_to_parquet",
+    }
+    transforms = {key: f"beam_textstream.yaml_provider.{name}" for key, name in names.items()}
+    providers = [{"type": "python", "config": {}, "transforms": transforms}]
+    spec = json.dumps({"pipeline": {"transforms": steps}, "providers": providers})
+    yaml_main.run([f"--yaml_pipeline={spec}", f"--runner={FN_RUNNER}"])
+    assert next(tmp_path.glob("2026-01-02/a*")).read_text() == "day,n\n2026-01-02,1.50\n"
+    assert pq.read_table(*tmp_path.glob("b*")).to_pylist() == [
+        {"day": date(2026, 1, 2), "n": Decimal("1.5")}
+    ]
+
+
+def test_the_cloudtrail_job(put, tmp_path):
+    event = {"eventTime": "2026-01-02T03:04:05Z", "eventSource": "s3", "eventName": "Get"}
+    records = [
+        {**event, "userIdentity": {"arn": "me"}, "requestParameters": {"a": 1}},
+        {"eventName": 1},
+    ]
+    path = put("a.json.gz", gzip.compress(json.dumps({"Records": records}).encode()))
+    cloudtrail_to_parquet.run(
+        [f"--input={path}", f"--output={tmp_path}/out", f"--runner={FN_RUNNER}"]
+    )
+    (row,) = pq.read_table(tmp_path / "out" / "events").to_pylist()
+    assert (row["source"], row["user"], row["parameters"]) == ("s3", "me", '{"a":1}')
+    assert len(lines_in(f"{tmp_path}/out/failures*")) == 1
+
+
+class Sale(NamedTuple):
+    id: int
+    shop: str | None
+    total: float
+    paid: bool
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("WriteToCsv", {}),
+        ("WriteToCsv", {"sep": ";", "na_rep": "NA", "columns": ["shop", "id"], "header": False}),
+        ("WriteToJson", {"num_shards": 1}),
+        ("WriteToText", {"file_name_suffix": ".txt", "header": "h", "footer": "f"}),
+    ],
+)
+def test_the_drop_ins_write_beams_files(tmp_path, name, arguments):
+    sales = [
+        Sale(1, 'a,"b', 1.0, True),
+        Sale(2, None, 0.25, False),
+        Sale(3, "=A1", float("nan"), True),
+    ]
+
+    def build(pipeline):
+        rows = pipeline | beam.Create(sales, reshuffle=False).with_output_types(Sale)
+        for folder, module in (("ours", textio), ("beams", theirs)):
+            _ = rows | folder >> getattr(module, name)(f"{tmp_path}/{folder}/a", **arguments)
+        return rows
+
+    run(build)
+    ours, beams = (
+        {f.name: f.read_text() for f in (tmp_path / e).glob("a*")} for e in ("ours", "beams")
+    )
+    assert ours == beams != {}
+
+
+def test_the_csv_drop_in_keeps_a_big_integer_beside_a_null(tmp_path):
+    rows = [beam.Row(n=9007199254740993, s="a"), beam.Row(n=None, s="b")]
+    run(
+        lambda p: (p | beam.Create(rows, reshuffle=False) | textio.WriteToCsv(f"{tmp_path}/a"))[
+            "files_written"
+        ]
+    )
+    assert next(tmp_path.glob("a*")).read_text() == "n,s\n9007199254740993,a\n,b\n"
