@@ -9,15 +9,15 @@ from typing import Any
 from beam_textstream import local
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File, find
-from beam_textstream.find.sources import Source
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find
 from beam_textstream.formats import Format
 from beam_textstream.framing.blocks import Block
+from beam_textstream.layout.sniffing import layout_of
 from beam_textstream.options import MIB, Options
 from beam_textstream.output.failures import error_of
 from beam_textstream.output.form import convert
 from beam_textstream.output.forms import form_for
-from beam_textstream.plan.layout import layout_of
 from beam_textstream.plan.ranges import FileRange
 
 _LOGGER = logging.getLogger(__name__)

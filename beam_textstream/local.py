@@ -8,8 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from beam_textstream.context import Context
-from beam_textstream.find.files import File, find
-from beam_textstream.find.sources import Source
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find
 from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.output.failures import error_of

@@ -69,7 +69,7 @@ def run(path, count, is_dynamic):
         )
         task, tracker = scheduler.next_work(None)
         while task:
-            for claimed in reader.process(task, tracker):
+            for claimed in reader.process(("", task), tracker):
                 for _, line in expander.process(claimed):
                     seen.append(line.line_number)
                     if line.line_number % _LINES_PER_CALL == 0:  # A call to some service.

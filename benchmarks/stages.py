@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from beam_textstream.context import Context
+from beam_textstream.files import Source
 from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from beam_textstream.output.arrow import ArrowLines
 from beam_textstream.output.form import convert

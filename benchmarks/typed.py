@@ -7,7 +7,6 @@ import random
 from typing import NamedTuple
 
 from beam_textstream import Csv, JsonLines
-from beam_textstream.output import csv_table, json_table  # noqa: F401 - imports are not timed
 from benchmarks import data, jobs
 
 ROWS = 500_000

@@ -23,7 +23,7 @@ from pathlib import Path
 
 from beam_textstream import Bookmark, LineReader, TextStreamError
 from beam_textstream.cli.main import main as command
-from beam_textstream.line_reader import recipe
+from beam_textstream.line_reader.config import digest
 from beam_textstream.storage.sealed import seal
 from tests.support import samples
 
@@ -144,7 +144,7 @@ def reader_states(chance):
         state = spoilt_value(reader.state_dict(), chance)
         if isinstance(state, dict) and chance.random() < 0.8:
             state.pop("checksum", None)
-            state["checksum"] = recipe.digest(state)
+            state["checksum"] = digest(state)
         with ours(ValueError, state):
             reader.load_state_dict(state)
             list(reader)

@@ -64,7 +64,7 @@ def test_plan_then_index_then_plan(put, tmp_path, call):
     status, out, _ = call("index", *flags)
     assert (status, out.count("access points"), len(os.listdir(tmp_path / "index"))) == (0, 2, 2)
     assert plan() == [("gzip", "utf-8", "4 ranges"), (None, "utf-8", "4 ranges"), *unsplit]
-    assert "its survey was kept" in call("plan", *flags)[1]
+    assert "it has an index" in call("plan", *flags)[1]
 
 
 def test_errors_are_one_line(put, tmp_path, call):

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from beam_textstream import local
 from beam_textstream.cli.progress import progress_bar
 from beam_textstream.context import Context
-from beam_textstream.find.sources import Source
+from beam_textstream.files import Source
 from beam_textstream.incremental.following import Follower
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form

@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from beam_textstream.cli.progress import progress_bar
 from beam_textstream.context import Context
-from beam_textstream.find.files import File, find
-from beam_textstream.find.sources import Source
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find
 from beam_textstream.output.failures import error_of
 from beam_textstream.plan import planning
 from beam_textstream.plan.planning import Plan

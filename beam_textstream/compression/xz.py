@@ -27,7 +27,7 @@ _MEMORY_LIMIT = 2 << 30
 _TAIL_BYTES = 4096
 
 
-class _Block(NamedTuple):
+class _IndexRecord(NamedTuple):
     start: int
     stop: int
     decoded_bytes: int
@@ -63,7 +63,7 @@ class Xz(Codec):
         start = source.position
         return (Entry(8 * b.start) for b in self._blocks(source) if start <= b.start < stop)
 
-    def _decode_block(self, source: Cursor, block: _Block) -> Iterator[bytes]:
+    def _decode_block(self, source: Cursor, block: _IndexRecord) -> Iterator[bytes]:
         """The decompressor verifies the block's check as it takes the last bytes."""
         source.seek(block.start)
         decompressor = lzma.LZMADecompressor(lzma.FORMAT_XZ, _MEMORY_LIMIT)
@@ -84,7 +84,7 @@ class Xz(Codec):
         if size != block.decoded_bytes:
             raise self.damaged("a block does not have the length in the index")
 
-    def _blocks(self, source: Cursor) -> list[_Block]:
+    def _blocks(self, source: Cursor) -> list[_IndexRecord]:
         """Reads the index of each stream, from the last back to the first."""
         streams, end = [], source.size
         while end > 0:
@@ -101,7 +101,7 @@ class Xz(Codec):
         return [block for blocks in reversed(streams) for block in blocks]
 
 
-def _read_index(source: Cursor, end: int, footer: bytes) -> tuple[list[_Block], int]:
+def _read_index(source: Cursor, end: int, footer: bytes) -> tuple[list[_IndexRecord], int]:
     """Returns the blocks of the stream that ends at `end`, and where that stream starts."""
     footer_crc, index_words, flags, magic = _FOOTER.unpack(footer)
     index_stop = end - _FOOTER.size
@@ -121,7 +121,7 @@ def _read_index(source: Cursor, end: int, footer: bytes) -> tuple[list[_Block], 
         raise ValueError
     blocks = []
     for stored, decoded in sizes:
-        blocks.append(_Block(position, position + stored, decoded, header))
+        blocks.append(_IndexRecord(position, position + stored, decoded, header))
         position += stored
     return blocks, stream_start
 

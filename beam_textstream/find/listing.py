@@ -10,10 +10,10 @@ from itertools import chain, groupby, starmap
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+from beam_textstream import patterns
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
-from beam_textstream.find import patterns
-from beam_textstream.find.patterns import Pattern, Test
+from beam_textstream.patterns import Pattern, Test
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.pool import map_ahead
 from beam_textstream.storage.store import Stat, name_of

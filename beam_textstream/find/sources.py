@@ -3,9 +3,10 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import IO, Any, Protocol, TypeAlias, runtime_checkable
 
-from beam_textstream.find import patterns
+from beam_textstream import patterns
+from beam_textstream.files import Source, ValueProvider
 from beam_textstream.framing import encodings
 from beam_textstream.options import MIB, Options, check_count, check_type
 from beam_textstream.redaction import redact
@@ -16,13 +17,6 @@ MAX_INLINE_BYTES = 4 * MIB
 
 
 # Beam's types are known by their shape, so that naming a file does not import Beam.
-@runtime_checkable
-class ValueProvider(Protocol):
-    def is_accessible(self) -> bool: ...
-
-    def get(self) -> Any: ...
-
-
 @runtime_checkable
 class FileMetadata(Protocol):
     path: str
@@ -86,21 +80,6 @@ class TextFile:
 
     def __repr__(self) -> str:
         return f"TextFile({redact(repr(self.path))}, key={self.key!r})"
-
-
-class Source(NamedTuple):
-    """One path, pattern or folder, or the content of one open file."""
-
-    path: str | ValueProvider
-    key: str | None = None
-    metadata: Mapping[str, Any] = {}
-    glob: bool = True
-    overrides: tuple[tuple[str, Any], ...] = ()
-    data: bytes | None = None
-
-    def name(self) -> str:
-        """Returns the path. A `ValueProvider` has one only once the job runs."""
-        return self.path if isinstance(self.path, str) else os.fsdecode(self.path.get())
 
 
 class SourceReader:

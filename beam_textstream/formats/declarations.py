@@ -21,7 +21,7 @@ _CLASSES: dict[type, pa.DataType] = {
     **{e: WORDS[e.__name__.lower()] for e in (str, int, float, bool, bytes, Decimal, date, time)},
     **{e: pa.from_numpy_dtype(e) for e in (np.int8, np.int16, np.int32, np.int64)},
     **{e: pa.from_numpy_dtype(e) for e in (np.float32, np.float64)},
-    **dict.fromkeys((Any, object, dict, list), JSON),  # type: ignore[arg-type]
+    **dict.fromkeys((Any, object, dict, list), JSON),
     datetime: WORDS["timestamp"],
     uuid.UUID: WORDS["str"],
 }

@@ -96,7 +96,8 @@ def _hint(field: pa.Field) -> Any:
 def _row_class(fields: tuple[pa.Field, ...]) -> Any:
     names = identifiers(field.name for field in fields)
     row: Any = NamedTuple("Row", list(zip(names, map(_hint, fields), strict=True)))  # type: ignore[misc]
-    row.schema_fields_ = fields  # A writer finds the true names and types here.
+    # A writer finds the true names and types here.
+    setattr(row, "schema_fields_", fields)  # noqa: B010
     # No module has this class, so a pickled row says how to make it again.
     setattr(row, "__reduce__", lambda self: (_row, (fields, tuple(self))))  # noqa: B010
     return row

@@ -4,7 +4,7 @@ import decimal
 import functools
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -202,7 +202,7 @@ def _counts(kind: pa.DataType, shift: int, digits: int) -> list[Kernel]:
     return [where_matching(rf"[0-7]?\d{{1,{9 + digits}}}", cast)]
 
 
-def _in_zone(local: pa.Array, zone: ZoneInfo) -> pa.Array:
+def _in_zone(local: pa.Array, zone: tzinfo) -> pa.Array:
     """Looks up each hour once. One in which the clocks change is left null."""
     per_second = 10 ** FRACTION_DIGITS[local.type.unit]
     ticks = local.cast(pa.int64())

@@ -39,7 +39,7 @@ class W3c(TextFormat):
                 raise ValueError(f"W3c finds its own lines and headers, so leave out {name}=")
 
     def framed(self, lines: Dialect) -> Dialect:
-        return lines._replace(framing=_Framing())
+        return lines._replace(framing=_W3cFraming())
 
     @property
     def cutting_settings(self) -> dict[str, Any]:
@@ -81,33 +81,36 @@ class W3c(TextFormat):
 _SPACES, _TABS = Syntax(" "), Syntax("\t", quote=None)
 
 
-class _State(NamedTuple):
+class _Directives(NamedTuple):
     fields: bytes  # What follows `#Fields:` in the line that is in force.
     tail: bytes  # From the last line end on, if that may begin such a line. Else a few bytes.
     lines: bytes = b""  # The state of the framer of lines.
 
 
-def _state(stored: bytes, dialect: Dialect) -> _State:
+def _state(stored: bytes, dialect: Dialect) -> _Directives:
     if not stored:
-        return _State(b"", dialect.encode(dialect.newline))
-    return msgspec.msgpack.decode(stored, type=_State)
+        return _Directives(b"", dialect.encode(dialect.newline))
+    return msgspec.msgpack.decode(stored, type=_Directives)
 
 
-class _Framing(NamedTuple):
+class _W3cFraming(NamedTuple):
     @property
     def identity(self) -> list[str]:
         return ["w3c"]
 
-    def framer(self, lines: Dialect) -> "_Framer":
-        return _Framer(lines)
+    def framer(self, lines: Dialect) -> "_W3cFramer":
+        return _W3cFramer(lines)
 
 
-class _Framer(ContextualFramer):
-    def directives(self, state: _State, chunk: bytes) -> tuple[_State, list[tuple[int, bytes]]]:
+class _W3cFramer(ContextualFramer):
+    def directives(
+        self, state: _Directives, chunk: bytes
+    ) -> tuple[_Directives, list[tuple[int, bytes]]]:
         """Also returns each `#Fields:` line that ends in the chunk, and where it ends."""
         newline = self.lines.encode(self.lines.newline)
         opening = newline + self.lines.encode(_DIRECTIVE)
-        data, fields, found, at = state.tail + chunk, state.fields, [], 0
+        data, fields, at = state.tail + chunk, state.fields, 0
+        found: list[tuple[int, bytes]] = []
         while (start := data.find(opening, at)) >= 0:
             if (at := data.find(newline, start + len(opening))) < 0:
                 tail = data[start:]
@@ -122,14 +125,14 @@ class _Framer(ContextualFramer):
         tally = self.lines.framer.tally(now.lines, chunk)
         return msgspec.msgpack.encode(now._replace(lines=tally.state)), tally.lines
 
-    def cutter(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> "_Cutter":
-        return _Cutter(self, mark, start, max_line_bytes)
+    def cutter(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> "_W3cCutter":
+        return _W3cCutter(self, mark, start, max_line_bytes)
 
 
-class _Cutter(Cutter):
+class _W3cCutter(Cutter):
     """Ends a block after each `#Fields:` line, so that one is in force for all of a block."""
 
-    def __init__(self, framer: _Framer, mark: Mark, start: int, max_line_bytes: int) -> None:
+    def __init__(self, framer: _W3cFramer, mark: Mark, start: int, max_line_bytes: int) -> None:
         self._directives = framer
         self._seen = _state(mark.state or mark.context, framer.lines)
         super().__init__(framer.lines, mark._replace(state=self._seen.lines), start, max_line_bytes)
@@ -150,6 +153,6 @@ class _Cutter(Cutter):
         if isinstance(item, Block):
             newline = item.dialect.encode(item.dialect.newline)
             following = following if item.end == self.fed else fields
-            item.context = msgspec.msgpack.encode(_State(fields, newline))
-            item.next_context = msgspec.msgpack.encode(_State(following, newline))
+            item.context = msgspec.msgpack.encode(_Directives(fields, newline))
+            item.next_context = msgspec.msgpack.encode(_Directives(following, newline))
         return item

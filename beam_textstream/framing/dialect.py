@@ -15,6 +15,8 @@ from beam_textstream.framing.newlines import NewlineFramer
 class Framing(Protocol):
     """A format's own way to find records. It is hashable, and is pickled with the dialect."""
 
+    def __hash__(self) -> int: ...
+
     @property
     def identity(self) -> list[str]:
         """Tells it from every framing whose states mean something else. It is stored."""

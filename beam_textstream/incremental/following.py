@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.sources import Source
+from beam_textstream.files import Source
 from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.incremental.checkpoint import FileCheckpoint
 from beam_textstream.incremental.polling import poll

@@ -50,7 +50,7 @@ def local_identity(stat: Stat) -> tuple[object, str | None]:
             status = os.stat(name := urls.local_path(stat.path))
             if status.st_ino:
                 born = getattr(status, "st_birthtime", None) or _birth(name, status.st_ino)
-                return (status.st_dev, status.st_ino), born and f"{status.st_ino:x}-{born}"
+                return (status.st_dev, status.st_ino), f"{status.st_ino:x}-{born}" if born else None
     return stat.path, None
 
 

@@ -11,11 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from beam_textstream import patterns
 from beam_textstream.context import Context
 from beam_textstream.errors import BookmarkError, Fault, Truncated
-from beam_textstream.find import patterns, selection
-from beam_textstream.find.files import File, find
-from beam_textstream.find.sources import Source
+from beam_textstream.files import File, Source
+from beam_textstream.find import selection
+from beam_textstream.find.files import find
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.incremental import bookmark, identity
 from beam_textstream.incremental.changes import Listed, Question, changes
@@ -151,7 +152,8 @@ def _continued(file: File, known: FileCheckpoint, now: float, options: Options) 
     """An object is whole when it appears, so it is waited for only once it is seen to grow."""
     _check_overrides(file, known, options)
     stat = file.stat
-    can_grow = (stat.sample is not None or known.has_grown) and stat.member is stat.data is None
+    is_stored = stat.member is None and stat.data is None
+    can_grow = is_stored and (stat.sample is not None or known.has_grown)
     return file._replace(
         start=Mark(known.end, known.line) if known.end else None,
         is_growing=can_grow and now < known.changed + options.settle,

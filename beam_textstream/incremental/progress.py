@@ -8,7 +8,7 @@ import numpy as np
 
 from beam_textstream.counters import Counters
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.blocks import Block
 from beam_textstream.incremental.checkpoint import Checksum, FileCheckpoint, Span, record_bytes
 from beam_textstream.plan.ranges import FileRange
@@ -146,7 +146,7 @@ def unseen(batch: Batch, counters: Counters) -> Batch | None:
         if (is_new & (starts == span.start)).any():
             counters.add("records_continued")
     block = content.select(np.flatnonzero(is_new))
-    return block and batch._replace(content=block)
+    return batch._replace(content=block) if block else None
 
 
 def _last_open(content: Block | Fault) -> tuple[int, int | None, int | None]:

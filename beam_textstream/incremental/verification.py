@@ -7,7 +7,7 @@ from beam_textstream import local
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.incremental.checkpoint import (
     Checksum,
     FileCheckpoint,
@@ -16,7 +16,7 @@ from beam_textstream.incremental.checkpoint import (
     record_bytes,
     sample_digest,
 )
-from beam_textstream.plan.layout import open_text
+from beam_textstream.layout.sniffing import open_text
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.storage import urls
 from beam_textstream.storage.readahead import open_range

@@ -1,6 +1,6 @@
 """Piece ► FileRange: plans a file only as far as a piece of it needs.
 
-Invariant: which records a piece has depends on the file and the recipe, never on an index. The
+Invariant: which records a piece has depends on the file and the config, never on an index. The
 stored bytes of a compressed file stand for its decoded bytes in proportion, so an index lends only
 the file's length and a quick way in. Where one is missing, it is made.
 """
@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
-from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.files import File
+from beam_textstream.layout import Layout
+from beam_textstream.layout.sniffing import layout_of
+from beam_textstream.line_reader.config import ReaderConfig
 from beam_textstream.line_reader.units import Piece
 from beam_textstream.plan import index, planning
-from beam_textstream.plan.layout import layout_of
-from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout
+from beam_textstream.plan.ranges import AccessPoint, FileRange
 from beam_textstream.plan.survey import Survey, plain_step
 from beam_textstream.storage.store import once
 
@@ -30,7 +31,7 @@ _MOST_COMPRESSED_PLANS = 32
 _MOST_CHUNKS_PER_POINT = 4
 
 
-class _Plan(NamedTuple):
+class _CutFile(NamedTuple):
     layout: Layout
     points: tuple[AccessPoint, ...]
     length: int | None  # In decoded bytes, if the file is cut.
@@ -46,15 +47,15 @@ class Cuts:
     def __init__(
         self,
         files: Sequence[File],
-        recipe: Recipe,
+        config: ReaderConfig,
         context: Context,
         chunk_bytes: int | None = None,
     ) -> None:
         self._files = files
-        self._recipe = recipe
+        self._config = config
         self._chunk_bytes = chunk_bytes
         self._context = context
-        self._plans: dict[int, Callable[[], _Plan | Fault]] = {}
+        self._plans: dict[int, Callable[[], _CutFile | Fault]] = {}
         self._compressed: deque[int] = deque()
 
     def range_of(self, piece: Piece, is_resumed: bool) -> FileRange | None:
@@ -64,8 +65,8 @@ class Cuts:
         if file.fault is not None or not file.stat.seekable:
             return whole
         if whole and piece.stop is None:
-            is_large = self._recipe.cuts_compressed and planning.is_large(
-                file, self._recipe.options
+            is_large = self._config.cuts_compressed and planning.is_large(
+                file, self._config.options
             )
             return self._with_kept_points(file) if is_resumed or is_large else whole
         plan = self._plans.setdefault(piece.file, once(partial(self._plan_or_fault, piece.file)))()
@@ -89,14 +90,14 @@ class Cuts:
     def _is_cut(self, layout: Layout) -> bool:
         is_shuffled = self._chunk_bytes is not None
         has_entries = not is_shuffled or layout.codec in _CODECS_TO_SHUFFLE
-        return layout.codec is None or (self._recipe.cuts_compressed and has_entries)
+        return layout.codec is None or (self._config.cuts_compressed and has_entries)
 
     def stored_offset(self, range_: FileRange, layout: Layout, offset: int) -> int:
         """Returns the last stored byte at which a piece could start and have a decoded offset."""
         stat = range_.file.stat
         if layout.codec is None:
             return offset if stat.seekable else 0
-        if not (self._recipe.cuts_compressed and range_.points):
+        if not (self._config.cuts_compressed and range_.points):
             return 0
         return ((offset + 1) * stat.size - 1) // range_.points[-1].entry_offset
 
@@ -107,17 +108,17 @@ class Cuts:
                 return FileRange(file, layout, points=index.load(file, layout, self._context) or ())
         return FileRange(file)
 
-    def _plan_or_fault(self, number: int) -> _Plan | Fault:
+    def _plan_or_fault(self, number: int) -> _CutFile | Fault:
         try:
             return self._plan(number)
         except Fault as fault:
             return fault
 
-    def _plan(self, number: int) -> _Plan:
+    def _plan(self, number: int) -> _CutFile:
         file = self._files[number]
         layout = layout_of(file, self._context)
         if layout.codec is None:
-            return _Plan(layout, self._plain_points(file, layout), file.stat.size)
+            return _CutFile(layout, self._plain_points(file, layout), file.stat.size)
         points = index.load(file, layout, self._context) or ()
         is_cut = self._is_cut(layout)
         if is_cut and not points:
@@ -126,7 +127,7 @@ class Cuts:
             self._compressed.append(number)
             if len(self._compressed) > _MOST_COMPRESSED_PLANS:
                 self._plans.pop(self._compressed.popleft(), None)
-        return _Plan(layout, points, points[-1].entry_offset if is_cut else None)
+        return _CutFile(layout, points, points[-1].entry_offset if is_cut else None)
 
     def _plain_points(self, file: File, layout: Layout) -> tuple[AccessPoint, ...]:
         context, options = self._context, self._context.options

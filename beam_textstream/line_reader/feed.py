@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from beam_textstream.errors import Fault
 from beam_textstream.read.batch import Batch
 
-Place = TypeVar("Place")
+PositionT = TypeVar("PositionT")
 
 
 class Failure(NamedTuple):
@@ -14,7 +14,7 @@ class Failure(NamedTuple):
     batch: Batch
 
 
-class Run(NamedTuple, Generic[Place]):
+class Emission(NamedTuple, Generic[PositionT]):
     """Elements that come one after another, or a failure, or nothing but a move of the place.
 
     Attributes:
@@ -24,27 +24,27 @@ class Run(NamedTuple, Generic[Place]):
             iterating over them runs no Python code, where a signal could land.
     """
 
-    place_after: Callable[[int], Place]
+    place_after: Callable[[int], PositionT]
     elements: Iterable[Any] = ()
     failure: Failure | None = None
     length: int | None = None
 
     @classmethod
-    def to(cls, place: Place) -> "Run[Place]":
+    def to(cls, place: PositionT) -> "Emission[PositionT]":
         return cls(lambda _: place)
 
 
-class Feed(Protocol[Place]):
+class Feed(Protocol[PositionT]):
     """A way of reading. A feed and its places can be pickled, and a place never changes."""
 
-    def start(self) -> Place:
+    def start(self) -> PositionT:
         """Returns the place before the first element."""
 
-    def runs(self, place: Place) -> Generator[Run[Place], None, None]:
+    def runs(self, place: PositionT) -> Generator[Emission[PositionT], None, None]:
         """Yields all that follows a place. If it raises, it is called again from the last one."""
 
-    def save(self, place: Place) -> dict[str, Any]:
+    def save(self, place: PositionT) -> dict[str, Any]:
         """Returns a place as a JSON-safe state."""
 
-    def load(self, state: Mapping[str, Any]) -> Place:
+    def load(self, state: Mapping[str, Any]) -> PositionT:
         """Returns the place in a state, or raises if reading could not go on exactly from it."""

@@ -5,19 +5,21 @@ from contextlib import closing
 
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.blocks import Block
 from beam_textstream.line_reader.listing import is_missing, name_of, refusal
 from beam_textstream.line_reader.steps import Step, steps
-from beam_textstream.line_reader.work import Progress, Seen
+from beam_textstream.line_reader.work import FilePosition, FileVersion
 from beam_textstream.output.failures import error_of
 from beam_textstream.plan.ranges import FileRange
 
 
-def seen(file: File, step: Step, index: int) -> Seen:
+def seen(file: File, step: Step, index: int) -> FileVersion:
     """Describes a file, and the record of it that was given last."""
     stat = file.stat
-    return Seen(name_of(file), stat.size, stat.version, stat.sample, _text_bytes(step, index))
+    return FileVersion(
+        name_of(file), stat.size, stat.version, stat.sample, _text_bytes(step, index)
+    )
 
 
 def index_of(path: str, files: Sequence[File]) -> int:
@@ -28,7 +30,7 @@ def index_of(path: str, files: Sequence[File]) -> int:
     raise refusal(path, "missing", "the file has gone since the state was saved")
 
 
-def check(file: File, progress: Progress, context: Context) -> None:
+def check(file: File, progress: FilePosition, context: Context) -> None:
     then, stat = progress.seen, file.stat
     if file.fault is not None:
         raise error_of(file.fault, file)

@@ -11,32 +11,32 @@ from itertools import chain, cycle, islice, repeat
 from operator import call, length_hint
 from typing import Any, Generic, NamedTuple
 
-from beam_textstream.line_reader.feed import Failure, Feed, Place, Run
+from beam_textstream.line_reader.feed import Emission, Failure, Feed, PositionT
 
 # Few enough to stay in the processor's cache, and not to wake the garbage collector.
 _AT_ONCE = 256
 
 
 class _Handful(NamedTuple):
-    run: Run[Any]
+    run: Emission[Any]
     stop: int  # How many of the run's elements are used once these are.
     turns: Iterator[Iterator[Any]]  # Their iterator, once for each that is left.
 
 
-class Handout(Generic[Place]):
+class Handout(Generic[PositionT]):
     """`next` of this draws a handful from the feed and gives its first. `turns` gives the others.
 
     Attributes:
         rest: The turns of the current handful.
     """
 
-    feed: Feed[Place]
+    feed: Feed[PositionT]
     on_failure: Callable[[Failure], None]
 
     def __init__(self) -> None:
         self.rest: Iterator[Iterator[Any]] = iter(())
         self._handfuls: Generator[_Handful, None, None] | None = None
-        self._start: Place | None = None
+        self._start: PositionT | None = None
         self.go_to(None)
 
     def turns(self) -> Iterator[Iterator[Any]]:
@@ -48,21 +48,21 @@ class Handout(Generic[Place]):
             map(call, cycle([partial(repeat, self, 1), partial(getattr, self, "rest")]))
         )
 
-    def place(self) -> Place | None:
+    def place(self) -> PositionT | None:
         """Returns None if nothing has been asked of the feed yet."""
         if self._handful is None:
             return self._start
         run, stop, turns = self._handful
-        place: Place = run.place_after(stop - length_hint(turns))
+        place: PositionT = run.place_after(stop - length_hint(turns))
         return place
 
-    def settled_place(self) -> Place:
+    def settled_place(self) -> PositionT:
         place = self.place()
         if place is None:
             place = self._start = self.feed.start()
         return place
 
-    def go_to(self, place: Place | None, is_closed: bool = False) -> None:
+    def go_to(self, place: PositionT | None, is_closed: bool = False) -> None:
         self._start = place
         self._handful: _Handful | None = None
         self.is_closed = is_closed
@@ -91,7 +91,7 @@ class Handout(Generic[Place]):
         raise ValueError("the LineReader is closed")
 
 
-def _handfuls(runs: Generator[Run[Any], None, None]) -> Generator[_Handful, None, None]:
+def _handfuls(runs: Generator[Emission[Any], None, None]) -> Generator[_Handful, None, None]:
     with closing(runs):
         for run in runs:
             elements, stop = iter(run.elements), 0

@@ -12,8 +12,8 @@ from beam_textstream.context import Context
 from beam_textstream.framing.blocks import Block
 from beam_textstream.incremental.checkpoint import checkpoints_from
 from beam_textstream.incremental.following import Follower, Reached
-from beam_textstream.line_reader.feed import Failure, Run
-from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.config import ReaderConfig
+from beam_textstream.line_reader.feed import Emission, Failure
 from beam_textstream.line_reader.state import (
     VERSION,
     built_otherwise,
@@ -24,43 +24,43 @@ from beam_textstream.line_reader.state import (
 from beam_textstream.output.form import in_order
 
 
-class _Place(NamedTuple):
+class _PollPosition(NamedTuple):
     reached: Reached
     base: int
 
 
 class IncrementalFeed:
-    def __init__(self, recipe: Recipe) -> None:
-        if tuple(recipe.shard) != (0, 1) or recipe.cuts_files:
+    def __init__(self, config: ReaderConfig) -> None:
+        if tuple(config.shard) != (0, 1) or config.cuts_files:
             raise ValueError(
                 "bookmark and follow keep one place in each file, so they go with neither shards "
                 "nor shuffle; give each reader sources of its own"
             )
-        self._recipe = recipe
+        self._config = config
 
-    def start(self) -> _Place:
-        follower = Follower(self._recipe.sources, Context(self._recipe.options))
-        return _Place(follower.reached, follower.base)
+    def start(self) -> _PollPosition:
+        follower = Follower(self._config.sources, Context(self._config.options))
+        return _PollPosition(follower.reached, follower.base)
 
-    def runs(self, place: _Place) -> Generator[Run[_Place], None, None]:
+    def runs(self, place: _PollPosition) -> Generator[Emission[_PollPosition], None, None]:
         # Reading goes on after any failure, so a line that is too long must be read to its end.
-        context = Context(self._recipe.options).with_options(dead_letters=True)
-        follower = Follower(self._recipe.sources, context, place.reached.known(), place.base)
-        form = self._recipe.form
+        context = Context(self._config.options).with_options(dead_letters=True)
+        follower = Follower(self._config.sources, context, place.reached.known(), place.base)
+        form = self._config.form
         with closing(follower.batches()) as batches:
             for batch in batches:
                 place = place._replace(reached=follower.reached)
                 for block, elements, faults in in_order(batch, form, context):
                     if block is not None:
-                        yield Run(partial(self._after, place, block), elements)
+                        yield Emission(partial(self._after, place, block), elements)
                     for fault in faults:
-                        yield Run.to(_past(place, fault.offset or 0))._replace(
+                        yield Emission.to(_past(place, fault.offset or 0))._replace(
                             failure=Failure(fault, batch)
                         )
-                yield Run.to(place)
-        yield Run.to(place._replace(reached=follower.reached))
+                yield Emission.to(place)
+        yield Emission.to(place._replace(reached=follower.reached))
 
-    def save(self, place: _Place) -> dict[str, Any]:
+    def save(self, place: _PollPosition) -> dict[str, Any]:
         fields = {
             "version": VERSION,
             **self._fingerprints(),
@@ -70,25 +70,25 @@ class IncrementalFeed:
         }
         return with_checksum(fields)
 
-    def load(self, state: Mapping[str, Any]) -> _Place:
+    def load(self, state: Mapping[str, Any]) -> _PollPosition:
         if version_of(state) != VERSION or "listing" in state:
             raise built_otherwise("options (bookmark, follow)")
         with checked(state):
             known = checkpoints_from(state["files"], state.get("checkpoints", 1))
-            place = _Place(Reached(known), int(state["base"]))
+            place = _PollPosition(Reached(known), int(state["base"]))
         for name, fingerprint in self._fingerprints().items():
             if state.get(name) != fingerprint:
                 raise built_otherwise(name)
         return place
 
-    def _after(self, place: _Place, block: Block, used: int) -> _Place:
-        is_one_each = self._recipe.options.output != "arrow"
+    def _after(self, place: _PollPosition, block: Block, used: int) -> _PollPosition:
+        is_one_each = self._config.options.output != "arrow"
         return _past(place, int(block.offset_array()[used - 1 if is_one_each else -1]))
 
     def _fingerprints(self) -> dict[str, Any]:
-        recipe = self._recipe
-        return {"sources": recipe.sources_fingerprint(), "options": recipe.options_fingerprint()}
+        config = self._config
+        return {"sources": config.sources_fingerprint(), "options": config.options_fingerprint()}
 
 
-def _past(place: _Place, offset: int) -> _Place:
+def _past(place: _PollPosition, offset: int) -> _PollPosition:
     return place._replace(reached=place.reached.before(offset + 1))

@@ -6,7 +6,7 @@ Records are weighed one by one, so the way that bytes arrive makes no difference
 
 from collections.abc import Callable, Generator, Iterator
 from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from beam_textstream.errors import Fault
 from beam_textstream.line_reader.cuts import Cuts
 from beam_textstream.line_reader.steps import Step, steps
 from beam_textstream.line_reader.units import Piece
-from beam_textstream.line_reader.work import Progress, Stretch
-from beam_textstream.storage.client import Storage
+from beam_textstream.line_reader.work import FilePosition, UnitRange
 from beam_textstream.storage.pool import map_ahead
-from beam_textstream.storage.store import Stat
 
 # These three shape the shuffled order, so a change to one needs a new version of the state.
 LANES = 32
@@ -26,10 +24,10 @@ _RECORD_BYTES = 64  # What a record weighs beside its own bytes, as an object.
 _UNIT_BYTES = 16 * 1024  # What the end of a unit weighs, and a fault.
 
 
-class Lane:
+class ChunkReader:
     """One unit, read a little at a time."""
 
-    def __init__(self, piece: Piece, progress: Progress | None, cuts: Cuts, context: Context):
+    def __init__(self, piece: Piece, progress: FilePosition | None, cuts: Cuts, context: Context):
         self.piece = piece
         self.is_done = False
         self._progress = progress
@@ -37,9 +35,9 @@ class Lane:
         self._held: Step | None = None
 
     @property
-    def stretch(self) -> Stretch:
+    def unit_range(self) -> UnitRange:
         """What it has left."""
-        return Stretch(range(self.piece.unit, self.piece.unit + 1), self._progress)
+        return UnitRange(range(self.piece.unit, self.piece.unit + 1), self._progress)
 
     def take(self, room: int) -> tuple[list[Step], int]:
         """Takes records while there is room. Returns them, and the room that is left."""
@@ -63,13 +61,15 @@ class Lane:
 class Filled(NamedTuple):
     steps: list[Step]
     drawn: int  # How many lanes were drawn.
-    unfinished: list[Lane]
+    unfinished: list[ChunkReader]
 
 
-def fill(lanes: Iterator[Lane], size: int, threads: int, is_slow: Callable[[Lane], bool]) -> Filled:
+def fill(
+    lanes: Iterator[ChunkReader], size: int, threads: int, is_slow: Callable[[ChunkReader], bool]
+) -> Filled:
     """Gives each of `LANES` lanes an equal room. One that ends leaves its room to the next."""
     taken: list[Step] = []
-    drawn, unfinished = 0, list[Lane]()
+    drawn, unfinished = 0, list[ChunkReader]()
     rooms = [-(-size // LANES)] * LANES
     while rooms:
         active = list(islice(lanes, len(rooms)))
@@ -93,23 +93,12 @@ def fill(lanes: Iterator[Lane], size: int, threads: int, is_slow: Callable[[Lane
 def context_for_lanes(context: Context) -> Context:
     """Lanes read side by side, and their read-ahead would take many times a window's memory."""
     context = context.with_options(dead_letters=True)
-    context.storage = cast(Storage, _OnDemand(context.storage))
+    context.storage = context.storage.without_read_ahead()
     return context
 
 
-class _OnDemand:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._storage, name)
-
-    def is_slow_to_read(self, stat: Stat) -> bool:
-        return False
-
-
 def _steps(
-    piece: Piece, progress: Progress | None, cuts: Cuts, context: Context
+    piece: Piece, progress: FilePosition | None, cuts: Cuts, context: Context
 ) -> Generator[Step, None, None]:
     if range_ := cuts.range_of(piece, is_resumed=progress is not None):
         yield from steps([(piece.file, range_)], progress, context)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from beam_textstream.context import Context
 from beam_textstream.errors import FailureKind, UnreadableError
-from beam_textstream.find.files import File, find_each
-from beam_textstream.find.sources import Source
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find_each
 from beam_textstream.redaction import redact, redact_signature
 from beam_textstream.storage import urls
 

@@ -9,11 +9,11 @@ from typing import Any, Self, Unpack
 from beam_textstream.find.sources import AnySource, gather
 from beam_textstream.inference import with_schema
 from beam_textstream.line_reader import state
+from beam_textstream.line_reader.config import SHUFFLE_BYTES, ReaderConfig, ShardBy
 from beam_textstream.line_reader.epoch import Epoch
 from beam_textstream.line_reader.feed import Failure
 from beam_textstream.line_reader.handout import Handout
 from beam_textstream.line_reader.incremental import IncrementalFeed
-from beam_textstream.line_reader.recipe import SHUFFLE_BYTES, Recipe, ShardBy
 from beam_textstream.options import Options, ReadOptions
 from beam_textstream.output.failures import dead_letter
 from beam_textstream.records import ReadFailure
@@ -69,8 +69,10 @@ class LineReader(map):  # type: ignore[type-arg]
         sources = gather(source, checked)
         checked = with_schema(checked, sources)
         gives_lines = "output" not in options and checked.format is None
-        recipe = Recipe(sources, checked, gives_lines, shard, shard_by, shuffle, shuffle_bytes)
-        self._handout.feed = IncrementalFeed(recipe) if checked.is_incremental else Epoch(recipe)
+        config = ReaderConfig(
+            sources, checked, gives_lines, shard, shard_by, shuffle, shuffle_bytes
+        )
+        self._handout.feed = IncrementalFeed(config) if checked.is_incremental else Epoch(config)
         self._handout.on_failure = partial(_tell, checked, on_failure)
 
     def __enter__(self) -> Self:

@@ -9,48 +9,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_textstream.context import Context
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.line_reader import lanes
-from beam_textstream.line_reader.chance import permutation
+from beam_textstream.line_reader.config import ReaderConfig
 from beam_textstream.line_reader.cuts import Cuts
-from beam_textstream.line_reader.feed import Failure, Run
-from beam_textstream.line_reader.lanes import Lane
-from beam_textstream.line_reader.recipe import Recipe
+from beam_textstream.line_reader.feed import Emission, Failure
+from beam_textstream.line_reader.lanes import ChunkReader
+from beam_textstream.line_reader.permutations import permutation
 from beam_textstream.line_reader.steps import Step
 from beam_textstream.line_reader.units import Chunks
-from beam_textstream.line_reader.work import Stretch, Stretches, Window, Work, split
+from beam_textstream.line_reader.work import UnitRange, UnitRanges, Window, Work, split
 from beam_textstream.output.form import convert
 
 _ARROW_ROWS = 4096
 
 
 class Shuffled:
-    def __init__(self, files: Sequence[File], recipe: Recipe, context: Context) -> None:
-        self.units = Chunks(files, recipe.shuffle or 0)
+    def __init__(self, files: Sequence[File], config: ReaderConfig, context: Context) -> None:
+        self.units = Chunks(files, config.shuffle or 0)
         self._files = files
-        self._recipe = recipe
-        self._form = recipe.form
+        self._config = config
+        self._form = config.form
         self._context = context
         self._lane_context = lanes.context_for_lanes(context)
-        self.cuts = Cuts(files, recipe, context, self.units.chunk_bytes)
-        self._open: dict[Stretch, Lane] = {}
+        self.cuts = Cuts(files, config, context, self.units.chunk_bytes)
+        self._open: dict[UnitRange, ChunkReader] = {}
 
-    def runs(self, work: Work) -> Generator[Run[Work], None, None]:
+    def runs(self, work: Work) -> Generator[Emission[Work], None, None]:
         try:
             while work.windows or work.left:
                 work = yield from self._window(work)
-                yield Run.to(work)
+                yield Emission.to(work)
         finally:
             self._keep_open([])
 
-    def _window(self, work: Work) -> Generator[Run[Work], None, Work]:
+    def _window(self, work: Work) -> Generator[Emission[Work], None, Work]:
         """Gives the rest of the first window that is begun, or else a new one."""
         begun, left = work.windows[0] if work.windows else None, work.left
-        queue = begun.stretches if begun else left
-        room, threads = self._recipe.shuffle_bytes, self._context.storage.threads
+        queue = begun.unit_ranges if begun else left
+        room, threads = self._config.shuffle_bytes, self._context.storage.threads
         steps, drawn, unfinished = lanes.fill(self._lanes(queue), room, threads, self._is_slow)
         self._keep_open(unfinished)
-        stretches, undrawn = split(queue, drawn)
+        unit_ranges, undrawn = split(queue, drawn)
         left = left if begun else undrawn
         failures, elements, count = self._converted(steps)
         del steps  # Their bytes need not be held while the window is given.
@@ -63,36 +63,38 @@ class Shuffled:
             )
 
         def work_after(first: int, weight: int, used: int) -> Work:
-            window = Window(stretches, size, min(first + weight * used, size))
+            window = Window(unit_ranges, size, min(first + weight * used, size))
             return Work(left, (window, *work.windows[1:]))
 
         for index in range(given, len(failures)):
-            yield Run(partial(work_after, index + 1, 0), failure=failures[index])
+            yield Emission(partial(work_after, index + 1, 0), failure=failures[index])
         first = max(given, len(failures))
-        units, progress = stretches[0]
+        units, progress = unit_ranges[0]
         start = progress and (progress.offset, progress.skip)  # Its line is not always known.
-        order = permutation(count, self._recipe.shuffle, units.start, start)
+        order = permutation(count, self._config.shuffle, units.start, start)
         rest = order[first - len(failures) :]
-        if len(rest) and self._recipe.options.output == "arrow":
-            yield Run(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, rest))
+        if len(rest) and self._config.options.output == "arrow":
+            yield Emission(partial(work_after, first, _ARROW_ROWS), _arrow_rows(elements, rest))
         elif len(rest):
             objects = np.fromiter(elements, object, count)
-            yield Run(partial(work_after, first, 1), _taken(objects, rest), length=len(rest))
+            yield Emission(partial(work_after, first, 1), _taken(objects, rest), length=len(rest))
         return Work((*self._open, *left), work.windows[1:])
 
-    def _lanes(self, stretches: Stretches) -> Iterator[Lane]:
-        for units, progress in stretches:
+    def _lanes(self, unit_ranges: UnitRanges) -> Iterator[ChunkReader]:
+        for units, progress in unit_ranges:
             for unit in units:
-                lane = self._open.pop(Stretch(range(unit, unit + 1), progress), None)
-                yield lane or Lane(self.units.piece(unit), progress, self.cuts, self._lane_context)
+                lane = self._open.pop(UnitRange(range(unit, unit + 1), progress), None)
+                yield lane or ChunkReader(
+                    self.units.piece(unit), progress, self.cuts, self._lane_context
+                )
 
-    def _is_slow(self, lane: Lane) -> bool:
+    def _is_slow(self, lane: ChunkReader) -> bool:
         return self._context.storage.is_slow_to_read(self._files[lane.piece.file].stat)
 
-    def _keep_open(self, kept: list[Lane]) -> None:
+    def _keep_open(self, kept: list[ChunkReader]) -> None:
         for lane in self._open.values():
             lane.close()
-        self._open = {lane.stretch: lane for lane in kept}
+        self._open = {lane.unit_range: lane for lane in kept}
 
     def _converted(self, steps: list[Step]) -> tuple[list[Failure], Iterator[Any], int]:
         """Returns the failures, the elements, and how many records these stand for."""

@@ -7,12 +7,12 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from beam_textstream.line_reader.config import digest
 from beam_textstream.line_reader.listing import Outline, Sums
-from beam_textstream.line_reader.recipe import digest
 from beam_textstream.line_reader.work import (
-    Progress,
-    Stretch,
-    Stretches,
+    FilePosition,
+    UnitRange,
+    UnitRanges,
     Window,
     Work,
     share_out,
@@ -53,7 +53,7 @@ class State(NamedTuple):
             "generation": self.generation,
             "shard": list(self.shard),
             "left": _lists(self.work.left),
-            "windows": [[_lists(w.stretches), w.size, w.given] for w in self.work.windows],
+            "windows": [[_lists(w.unit_ranges), w.size, w.given] for w in self.work.windows],
         }
         return with_checksum(fields)
 
@@ -71,14 +71,16 @@ class State(NamedTuple):
             (files, names, versions), (index, count) = saved.listing, saved.shard
             if not index < count:
                 raise ValueError
-            windows = (Window(_stretches(each), size, given) for each, size, given in saved.windows)
+            windows = (
+                Window(_unit_ranges(each), size, given) for each, size, given in saved.windows
+            )
             return cls(
                 saved.sources,
                 saved.options,
                 Outline(files, _sums(names), None if versions is None else _sums(versions)),
                 saved.generation,
                 saved.shard,
-                Work(_stretches(saved.left), tuple(windows)),
+                Work(_unit_ranges(saved.left), tuple(windows)),
             )
 
 
@@ -158,21 +160,21 @@ def _check_one_run(states: list[State]) -> None:
             raise ValueError(f"the state of shard {index} of {first.shard[1]} is {what}; {cure}")
 
 
-def _lists(stretches: Stretches) -> list[list[Any]]:
-    def flat(units: range, progress: Progress | None) -> list[Any]:
+def _lists(unit_ranges: UnitRanges) -> list[list[Any]]:
+    def flat(units: range, progress: FilePosition | None) -> list[Any]:
         begun = [] if progress is None else [*progress[:-1], *(progress.seen or ())]
         return [units.start, units.stop, units.step, *begun]
 
-    return [flat(*stretch) for stretch in stretches]
+    return [flat(*unit_range) for unit_range in unit_ranges]
 
 
-def _stretches(lists: list[list[Any]]) -> Stretches:
-    def stretch(flat: list[Any]) -> Stretch:
+def _unit_ranges(lists: list[list[Any]]) -> UnitRanges:
+    def unit_range(flat: list[Any]) -> UnitRange:
         units, progress, seen = flat[:3], flat[3:7], flat[7:]
-        begun = msgspec.convert([*progress, seen or None], Progress) if progress else None
-        return Stretch(range(*units), begun)
+        begun = msgspec.convert([*progress, seen or None], FilePosition) if progress else None
+        return UnitRange(range(*units), begun)
 
-    return tuple(map(stretch, lists))
+    return tuple(map(unit_range, lists))
 
 
 def _hex(sums: Sums) -> str:

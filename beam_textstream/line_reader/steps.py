@@ -1,4 +1,4 @@
-"""Reads ranges from where a `Progress` left off, and tells the progress after any record.
+"""Reads ranges from where a `FilePosition` left off, and tells the progress after any record.
 
 A file with ranges is entered again at its last record that was given. A stream has no such way in,
 so its records are counted, and as many are passed over the next time.
@@ -15,7 +15,7 @@ from beam_textstream.context import Context
 from beam_textstream.errors import Fault
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.line_reader.work import Progress
+from beam_textstream.line_reader.work import FilePosition
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Batch, Position
 from beam_textstream.read.reader import Reader
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     """
 
     batch: Batch
-    before: Progress
+    before: FilePosition
 
     @property
     def records(self) -> int:
@@ -48,15 +48,15 @@ class Step(NamedTuple):
             return 0
         return int(np.searchsorted(content.bounds().starts, (offset or 0) - content.offset))
 
-    def after(self, index: int) -> Progress:
+    def after(self, index: int) -> FilePosition:
         content, before = self.batch.content, self.before
         if not self.batch.file.stat.seekable:
             return before._replace(skip=before.skip + index + 1)
         if isinstance(content, Fault):
-            return Progress(before.file, content.offset or 0, content.line, 1)
+            return FilePosition(before.file, content.offset or 0, content.line, 1)
         starts, _, _, lines = content.bounds()
         line = content.line and content.line + int(lines[index])
-        return Progress(before.file, content.offset + int(starts[index]), line, 1)
+        return FilePosition(before.file, content.offset + int(starts[index]), line, 1)
 
     def split(self, count: int) -> tuple["Step | None", "Step | None"]:
         """Returns the first `count` records, and the others."""
@@ -71,16 +71,16 @@ class Step(NamedTuple):
 
 
 def steps(
-    ranges: Iterable[tuple[int, FileRange]], progress: Progress | None, context: Context
+    ranges: Iterable[tuple[int, FileRange]], progress: FilePosition | None, context: Context
 ) -> Generator[Step, None, None]:
     """Reads ranges, each with the index of its file. `batch.start.number` counts them from 0."""
     ranges = iter(ranges)
     if (first := next(ranges, None)) is None:
         return
     if progress is None or progress.file != first[0]:
-        progress = Progress(first[0])
+        progress = FilePosition(first[0])
     mark = Mark(progress.offset, progress.line) if progress.offset else None
-    # A part of a stretch that was cut may start after the record.
+    # A part of a unit_range that was cut may start after the record.
     skip = progress.skip if progress.offset >= first[1].start else 0
     files: list[int] = []
 
@@ -94,12 +94,12 @@ def steps(
         for batch in batches:
             if batch.start.number != number:
                 number = batch.start.number
-                before, skip = Progress(files[number]), 0
+                before, skip = FilePosition(files[number]), 0
             whole = Step(batch, before)
             if step := whole if whole.ends_range else whole.split(skip)[1]:
                 yield step
             before, skip = _past(before, whole.records), max(skip - whole.records, 0)
 
 
-def _past(progress: Progress, count: int) -> Progress:
+def _past(progress: FilePosition, count: int) -> FilePosition:
     return progress._replace(skip=progress.skip + count)

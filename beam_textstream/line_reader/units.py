@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_textstream.find.files import File
-from beam_textstream.line_reader.chance import permutation
+from beam_textstream.files import File
+from beam_textstream.line_reader.permutations import permutation
 from beam_textstream.line_reader.work import even_share
 from beam_textstream.options import MIB
 

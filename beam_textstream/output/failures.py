@@ -1,7 +1,7 @@
 """How a fault is told to the user: as an error, or as a dead letter."""
 
 from beam_textstream.errors import Fault, UnreadableError
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.options import Options
 from beam_textstream.read.batch import Batch
 from beam_textstream.records import ReadFailure, portable_metadata

@@ -1,4 +1,4 @@
-"""Finds files, and sorts them into packs of small ones and groups of large ones."""
+"""Finds files, and makes tasks of them."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,9 +9,11 @@ from apache_beam.metrics.metric import Lineage
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.windowed_value import WindowedValue
 
-from beam_textstream.find.files import File, find_each
-from beam_textstream.find.sources import Source, SourceReader, check_metadata
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find_each
+from beam_textstream.find.sources import SourceReader, check_metadata
 from beam_textstream.output.failures import error_of
+from beam_textstream.pipeline.plan import TASKS, apart, planned
 from beam_textstream.pipeline.restriction import Task
 from beam_textstream.pipeline.worker import Setup, StageFn
 from beam_textstream.plan.packs import Pack, Packer
@@ -20,28 +22,35 @@ from beam_textstream.plan.ranges import FileRange
 from beam_textstream.redaction import redact
 from beam_textstream.storage import urls
 
-PACKS, LARGE = "packs", "large"
+LARGE = "large"
 
 _SOURCES_AT_ONCE = 512
 
 
 class MatchFn(StageFn):
-    """Emits `Task`s under PACKS, `Pack`s of large files under LARGE, and their sizes untagged.
+    """Emits packs of small files under TASKS, and `planned` for large ones.
 
     Sources wait until there are enough to look up at once, and packs span the input elements of
     one bundle and window.
+
+    Attributes:
+        plans: If not, large files go under LARGE and all sizes untagged, as whether a file is worth
+            a survey depends on the size of the job, which other bundles have a part in.
     """
 
-    def __init__(self, setup: Setup, cuts: bool, given: list[Source] | None = None) -> None:
-        """Unless it `cuts`, large files are packed too. What is `given` stands for an element."""
+    def __init__(self, setup: Setup, given: list[Source] | None = None) -> None:
+        """What is `given` stands for an element."""
         super().__init__(setup)
-        self._cuts = cuts
         self._given = given
         self._sources = SourceReader(setup.options)
+        needs_sizes = setup.is_batch and setup.options.split_compressed == "auto"
+        self._sees_all = given is not None or setup.options.is_incremental
+        self.plans = self._sees_all or not needs_sizes
 
     def start_bundle(self) -> None:
         self._waiting: list[tuple[Source, Any, Any]] = []
         self._packer = Packer(self._options.desired_bundle_size)
+        self._large: list[Pack] = []
 
     def process(
         self,
@@ -59,7 +68,9 @@ class MatchFn(StageFn):
     def finish_bundle(self) -> Iterator[Any]:
         yield from self._match_waiting()
         for pack in self._packer.finish():
-            yield from _outputs(pack)
+            yield from self._outputs(pack)
+        for pack in self._large:
+            yield from self._planned(pack)
         self._report()
 
     def _match_waiting(self) -> Iterator[Any]:
@@ -73,19 +84,31 @@ class MatchFn(StageFn):
         for file in files:
             if file.fault is not None and not self._options.dead_letters:
                 raise error_of(file.fault, file)
-            large = self._cuts and is_large(file, self._options)
+            large = self._setup.cuts and is_large(file, self._options)
             if pack := self._packer.add(file._replace(timestamp=timestamp), window, large):
-                yield from _outputs(pack)
+                yield from self._outputs(pack)
+
+    def _outputs(self, pack: Pack) -> Iterator[Any]:
+        if not self.plans:
+            yield _stamped(sum(file.unread_bytes for file in pack.files), pack)
+        if not pack.is_large:
+            yield TaggedOutput(TASKS, _stamped(apart(Task(list(map(FileRange, pack.files)))), pack))
+        elif not self.plans:
+            yield TaggedOutput(LARGE, _stamped(pack.files, pack))
+        elif self._sees_all:
+            self._large.append(pack)
+        else:
+            yield from self._planned(pack)
+
+    def _planned(self, pack: Pack) -> Iterator[Any]:
+        job_bytes, is_batch = self._packer.matched_bytes, self._setup.is_batch
+        for tag, value in planned(pack.files, job_bytes, is_batch, self._context):
+            yield TaggedOutput(tag, _stamped(value, pack))
 
 
-def _outputs(pack: Pack) -> Iterator[Any]:
-    # The earliest, so that the watermark waits for every member.
-    stamped = WindowedValue(None, min(file.timestamp for file in pack.files), (pack.window,))
-    yield stamped.with_value(sum(file.unread_bytes for file in pack.files))
-    if pack.is_large:
-        yield TaggedOutput(LARGE, stamped.with_value(pack))
-    else:
-        yield TaggedOutput(PACKS, stamped.with_value(Task(list(map(FileRange, pack.files)))))
+def _stamped(value: Any, pack: Pack) -> Any:
+    # The earliest, so that the watermark waits for every file.
+    return WindowedValue(value, min(file.timestamp for file in pack.files), (pack.window,))
 
 
 def report_lineage(source: Source) -> None:

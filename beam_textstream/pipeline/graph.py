@@ -1,22 +1,32 @@
-"""The graph behind every transform: a step or two for each of find, plan, read and output."""
+"""The graph behind every reader: a step or two for each of find, plan, read and output.
+
+    Match ─┬──────── tasks ─────────┬─► Spread ─► ReadBlocks ─► Expand
+           └─► Survey ─► Join ──────┘
+
+A step that the options rule out is not built, as each costs a short job a tenth of its time.
+"""
 
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import StandardOptions
-from apache_beam.pvalue import AsList, PBegin
+from apache_beam.transforms.util import ReshufflePerKey
 
-from beam_textstream.find.sources import Source
-from beam_textstream.incremental.bookmark import Bookmark, bookmark_of
+from beam_textstream.files import Source
+from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
 from beam_textstream.pipeline import coders, incremental
-from beam_textstream.pipeline.find import LARGE, PACKS, MatchFn
+from beam_textstream.pipeline.find import LARGE, MatchFn
+from beam_textstream.pipeline.inspection import in_one_window, may_be_bundle_based
 from beam_textstream.pipeline.output import FAILURES, PROGRESS, ExpandFn, RestampFn
-from beam_textstream.pipeline.plan import CutLargeFiles, in_one_window, may_be_bundle_based
+from beam_textstream.pipeline.plan import AWAITING, SURVEYS, TASKS, JoinFn, PlanFn, SurveyFn
 from beam_textstream.pipeline.read import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.pipeline.worker import Setup
+from beam_textstream.plan.planning import may_survey
 from beam_textstream.records import ReadFailure
+
+_KEYED = beam.typehints.KV[str, Any]
 
 
 class ReadResult(NamedTuple):
@@ -27,7 +37,7 @@ class ReadResult(NamedTuple):
 
 
 def read(
-    upstream: beam.PCollection | PBegin,
+    upstream: Any,
     options: Options,
     form: Form,
     *,
@@ -41,65 +51,82 @@ def read(
         given: Matched as one element, so that small files pack and look-ups run side by side.
         shuffles: If not, all is one fused stage, so nothing waits and nothing is split.
     """
-    setup, bookmark, pipeline = Setup(options), bookmark_of(options), upstream.pipeline
+    pipeline, bookmark = upstream.pipeline, bookmark_of(options)
+    is_streaming = pipeline.options.view_as(StandardOptions).streaming
+    sources = pipeline | beam.Impulse() if given is not None or options.is_incremental else upstream
+    setup = Setup(options, is_batch=sources.is_bounded and not is_streaming, cuts=shuffles)
     if options.follow is not None:
-        follow = incremental.Follow(setup, _all_sources(upstream, given))
-        return _expand(pipeline | beam.Impulse() | follow, setup, form)[0]
+        return _expand(sources | incremental.Follow(setup, _all(upstream, given)), setup, form)[0]
+
+    match_fn, side_inputs, tags = MatchFn(setup, given), [], [TASKS, SURVEYS, AWAITING, LARGE]
     if bookmark is not None:
-        return _read_new(upstream, setup, form, given, bookmark)
-    sources = upstream if given is None else pipeline | beam.Impulse()
-    match = beam.ParDo(MatchFn(setup, shuffles, given))
-    matched = sources | "Match" >> match.with_outputs(PACKS, LARGE, main="sizes")
-    batches = _read(matched, setup, shuffles)
-    if given is None:
+        if incremental.proposal_in(pipeline, bookmark.folder):
+            raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
+        match_fn = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(options))
+        side_inputs, tags = [_all(upstream, given)], [*tags, incremental.RUN, incremental.KEPT]
+    matched = sources | "Match" >> beam.ParDo(match_fn, *side_inputs).with_outputs(
+        *tags, main="sizes"
+    )
+
+    tasks = _spread(matched, setup, match_fn.plans) if shuffles else matched[TASKS]
+    # `TestStream` runs on BundleBasedDirectRunner, which cannot stream a splittable DoFn.
+    can_split = shuffles and not (is_streaming and may_be_bundle_based(pipeline))
+    batches = tasks | "ReadBlocks" >> beam.ParDo(
+        (ReadBlocksFn if can_split else ReadWholeTasksFn)(setup)
+    )
+    if sources is upstream:
         batches |= "Restamp" >> beam.ParDo(RestampFn())
-    return _expand(batches, setup, form)[0]
-
-
-def _read_new(
-    upstream: Any, setup: Setup, form: Form, given: list[Source] | None, bookmark: Bookmark
-) -> ReadResult:
-    pipeline = upstream.pipeline
-    if incremental.proposal_in(pipeline, bookmark.folder):
-        raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
-    match_fn = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(setup.options))
-    match = beam.ParDo(match_fn, _all_sources(upstream, given))
-    tags = (PACKS, LARGE, incremental.RUN, incremental.KEPT)
-    matched = pipeline | beam.Impulse() | "Match" >> match.with_outputs(*tags, main="sizes")
-    result, progress = _expand(_read(matched, setup, shuffles=True), setup, form)
-    state = (matched[incremental.RUN], matched[incremental.KEPT], progress)
-    _ = state | "Propose" >> incremental.Propose(bookmark)
+    result, progress = _expand(batches, setup, form)
+    if bookmark is not None:
+        state = (matched[incremental.RUN], matched[incremental.KEPT], progress)
+        _ = state | "Propose" >> incremental.Propose(bookmark)
     return result
 
 
-def _all_sources(upstream: Any, given: list[Source] | None) -> Any:
+def _all(upstream: Any, given: list[Source] | None) -> Any:
     """What is new can be told only from all the files together."""
     if given is not None:
         return given
     if not upstream.is_bounded or not upstream.windowing.is_default():
         raise ValueError("bookmark and follow need sources that are bounded, and not in windows")
-    return AsList(in_one_window(upstream, "Sources"))
+    return beam.pvalue.AsList(in_one_window(upstream, "Sources"))
 
 
-def _read(matched: Any, setup: Setup, shuffles: bool) -> beam.PCollection:
-    tasks = matched[PACKS]
-    if shuffles:
-        ranges = (matched[LARGE], matched.sizes) | "Cut" >> CutLargeFiles(setup)
-        tasks = [tasks, *ranges] | "Gather" >> beam.Flatten() | "SpreadTasks" >> beam.Reshuffle()
-    read_fn = ReadBlocksFn if shuffles and _can_split(tasks.pipeline) else ReadWholeTasksFn
-    return tasks | "ReadBlocks" >> beam.ParDo(read_fn(setup))
+def _spread(matched: Any, setup: Setup, is_planned: bool) -> Any:
+    """Cuts large files, and shares out all the tasks. Only summaries of the files are shuffled.
+
+    Sizes and summaries come back as side inputs in the global window. A task never goes through a
+    `GroupByKey`, which would move its timestamp and merge its sessions.
+    """
+    planned, tasks = matched, [matched[TASKS]]
+    if not is_planned:
+        sizes = beam.pvalue.AsIter(in_one_window(matched.sizes, "Sizes"))
+        plan = beam.ParDo(PlanFn(setup), sizes).with_outputs(TASKS, SURVEYS, AWAITING)
+        planned = matched[LARGE] | "Plan" >> plan
+        tasks.append(planned[TASKS])
+    if may_survey(setup.options) and setup.is_batch:
+        pieces = _keyed(planned[SURVEYS])
+        pieces = pieces if pieces.windowing.is_default() else in_one_window(pieces, "Surveys")
+        pieces |= "SpreadSurveys" >> beam.GroupByKey()
+        summaries = _keyed(pieces | "Survey" >> beam.ParDo(SurveyFn(setup)))
+        join = beam.ParDo(JoinFn(setup), beam.pvalue.AsMultiMap(summaries))
+        tasks.append(planned[AWAITING] | "Join" >> join)
+    elif may_survey(setup.options):
+        awaiting = _keyed(planned[AWAITING]) | "SpreadSurveys" >> ReshufflePerKey()
+        tasks.append(awaiting | "Survey" >> beam.ParDo(JoinFn(setup)))
+    gathered = list(map(_keyed, tasks)) | "Gather" >> beam.Flatten() if tasks[1:] else tasks[0]
+    return _keyed(gathered) | "SpreadTasks" >> ReshufflePerKey()
 
 
-def _expand(batches: Any, setup: Setup, form: Form) -> tuple[ReadResult, beam.PCollection]:
+def _keyed(pairs: Any) -> Any:
+    pairs.element_type = _KEYED
+    return pairs
+
+
+def _expand(batches: Any, setup: Setup, form: Form) -> tuple[ReadResult, Any]:
     expand = beam.ParDo(ExpandFn(setup, form)).with_outputs(FAILURES, PROGRESS, main="lines")
     expanded = batches | "Expand" >> expand
     # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
     expanded.lines.element_type = coders.element_type(form.element_type, batches.pipeline)
     expanded[FAILURES].element_type = coders.element_type(ReadFailure, batches.pipeline)
     return ReadResult(expanded.lines, expanded[FAILURES]), expanded[PROGRESS]
-
-
-def _can_split(pipeline: beam.Pipeline) -> bool:
-    """`TestStream` runs on BundleBasedDirectRunner, which cannot stream a splittable DoFn."""
-    is_streaming = pipeline.options.view_as(StandardOptions).streaming
-    return not (is_streaming and may_be_bundle_based(pipeline))

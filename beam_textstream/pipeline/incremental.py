@@ -23,8 +23,7 @@ from beam_textstream.incremental.progress import FileProgress, combined
 from beam_textstream.options import MIB
 from beam_textstream.pipeline.claiming import Claimed
 from beam_textstream.pipeline.find import MatchFn, report_lineage
-from beam_textstream.pipeline.inspection import steps_of
-from beam_textstream.pipeline.plan import in_one_window
+from beam_textstream.pipeline.inspection import in_one_window, steps_of
 from beam_textstream.pipeline.worker import Setup, StageFn
 
 RUN, KEPT = "run", "kept"
@@ -38,7 +37,7 @@ class MatchNewFn(MatchFn):
     """Packs what is new. Emits its `Run` under RUN, and what it leaves alone under KEPT."""
 
     def __init__(self, setup: Setup, bookmark: Bookmark, graph: str) -> None:
-        super().__init__(setup, cuts=True)
+        super().__init__(setup)
         self._bookmark = bookmark
         self._graph = graph
 

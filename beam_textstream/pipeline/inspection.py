@@ -4,6 +4,8 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.pipeline import PipelineVisitor
+from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner, SwitchingDirectRunner
+from apache_beam.transforms import trigger
 
 
 class _Collector(PipelineVisitor):
@@ -32,3 +34,19 @@ def check_parquet_sinks(pipeline: beam.Pipeline, row_type: type) -> None:
                 f"{step.full_label} has a schema, so it takes dicts and would write nulls for "
                 "rows; use beam_textstream.WriteToParquet, or read with output='dicts'"
             )
+
+
+def may_be_bundle_based(pipeline: beam.Pipeline) -> bool:
+    return isinstance(pipeline.runner, BundleBasedDirectRunner | SwitchingDirectRunner)
+
+
+def in_one_window(values: Any, name: str) -> Any:
+    # Given one of a step's several outputs as a side input, BundleBasedDirectRunner may read
+    # another. So there the extra step stays, even where it changes nothing.
+    if values.windowing.is_default() and not may_be_bundle_based(values.pipeline):
+        return values
+    return values | f"{name}InOneWindow" >> beam.WindowInto(
+        beam.window.GlobalWindows(),
+        trigger=trigger.DefaultTrigger(),
+        accumulation_mode=trigger.AccumulationMode.DISCARDING,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from beam_textstream.find.sources import Source
+from beam_textstream.files import Source
 from beam_textstream.formats import Format, Json, JsonLines
 from beam_textstream.formats.base import Parsed
 from beam_textstream.formats.csv.pandas import PandasCsv

@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_textstream.find.sources import Source
+from beam_textstream.files import Source
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for
 from beam_textstream.pipeline import graph, pandas_arguments

@@ -23,13 +23,13 @@ _SMALLEST_BLOCK_BYTES = 256
 
 
 class _ReadRestrictionProvider(beam.RestrictionProvider):
-    def initial_restriction(self, element: Task) -> ReadRestriction:
-        return element.whole()
+    def initial_restriction(self, element: tuple[str, Task]) -> ReadRestriction:
+        return element[1].whole()
 
     def create_tracker(self, restriction: ReadRestriction) -> ReadTracker:
         return ReadTracker(restriction)
 
-    def restriction_size(self, element: Task, restriction: ReadRestriction) -> int:
+    def restriction_size(self, element: Any, restriction: ReadRestriction) -> int:
         return restriction.size
 
     def restriction_coder(self) -> ReadRestrictionCoder:
@@ -94,17 +94,17 @@ class ReadBlocksFn(_ReadFn):
 
     def process(
         self,
-        task: Any,
+        keyed: Any,
         tracker: Any = beam.DoFn.RestrictionParam(_ReadRestrictionProvider()),  # noqa: B008
     ) -> Any:
-        yield from self._read(task, tracker)
+        yield from self._read(keyed[1], tracker)
 
 
 class ReadWholeTasksFn(_ReadFn):
     """The same output from an ordinary DoFn, for where a splittable one cannot be used."""
 
-    def process(self, task: Any) -> Any:
-        yield from self._read(task, ReadTracker(task.whole()))
+    def process(self, keyed: Any) -> Any:
+        yield from self._read(keyed[1], ReadTracker(keyed[1].whole()))
 
 
 def _paced(batches: list[Batch], seconds: float) -> int:

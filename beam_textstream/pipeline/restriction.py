@@ -11,7 +11,7 @@ from typing import Any
 
 from apache_beam import coders
 
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Position

@@ -21,7 +21,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 from beam_textstream.errors import StorageError, WriteError
 from beam_textstream.formats.arrays import Misfit
 from beam_textstream.options import MIB
-from beam_textstream.pipeline.plan import in_one_window
+from beam_textstream.pipeline.inspection import in_one_window
 from beam_textstream.pipeline.worker import count
 from beam_textstream.redaction import redact
 from beam_textstream.write.encoding import Chunk, Encoder, chunks
@@ -144,7 +144,7 @@ class EncodeFn(BatchFn):
 class EncodeInWindowsFn(EncodeFn):
     """The same for elements in windows, whose bounds become part of the prefix."""
 
-    def process(self, element: Any, window: Any = beam.DoFn.WindowParam) -> Any:  # type: ignore[override]
+    def process(self, element: Any, window: Any = beam.DoFn.WindowParam) -> Any:
         self._waiting.append((window, element))
         if len(self._waiting) >= self._limit or type(element) in _BATCHES:
             return self._flush()

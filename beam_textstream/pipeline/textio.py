@@ -13,8 +13,8 @@ from apache_beam.transforms.display import DisplayDataItem
 
 from beam_textstream.compression import detect
 from beam_textstream.context import Context
+from beam_textstream.files import Source
 from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
 from beam_textstream.framing.blocks import Block
 from beam_textstream.options import MIB, Compression, Options, Policy
 from beam_textstream.output.form import Converted
@@ -55,6 +55,7 @@ class _Records:
     coder: coders.Coder
     with_filename: bool
     keep_ends: bool
+    is_batched = False
 
     @property
     def element_type(self) -> Any:

@@ -17,8 +17,8 @@ from beam_textstream.formats import Format, JsonLines
 from beam_textstream.formats.base import Encoded
 from beam_textstream.formats.csv.pandas import PandasCsv
 from beam_textstream.pipeline import sink
+from beam_textstream.pipeline.inspection import in_one_window
 from beam_textstream.pipeline.pandas_arguments import honour
-from beam_textstream.pipeline.plan import in_one_window
 from beam_textstream.write import encoding
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import TextShard
@@ -26,7 +26,7 @@ from beam_textstream.write.shards import TextShard
 _TO_BYTES = coders.coders.ToBytesCoder()
 
 
-class _JoinFn(sink.BatchFn):
+class _JoinLinesFn(sink.BatchFn):
     """Joins encoded elements into as many pieces as there are shards, each a gzip member or not."""
 
     def __init__(self, coder: Any, end: bytes, shards: int, is_gzip: bool) -> None:
@@ -102,7 +102,7 @@ class WriteToText(beam.PTransform):
         edges = [b"" if e is None else _TO_BYTES.encode(e) + end for e in (header, footer)]
         if is_gzip:  # With a first member, a shard that has no records is still a gzip file.
             edges = [COMPRESSORS["gzip"](edges[0]), edges[1] and COMPRESSORS["gzip"](edges[1])]
-        self._join = _JoinFn(coder, end, num_shards, is_gzip)
+        self._join = _JoinLinesFn(coder, end, num_shards, is_gzip)
         self._of_batches = textio.WriteToText(
             *names,
             append_trailing_newlines=False,
@@ -137,11 +137,16 @@ class _WriteRows(beam.PTransform):
         self, path: str, format_: Format, num_shards: int | None, file_naming: Any
     ) -> None:
         super().__init__()
-        self._folder, name = (path, "") if file_naming else FileSystems.split(path)
+        folder, name = (path, "") if file_naming else FileSystems.split(path)
+        self._folder: str = folder
         self._naming, self._num_shards = file_naming or fileio.default_file_naming(name), num_shards
         self._to = sink.Destination(
-            OutputPath(path.replace("{", "(")), encoding.Rows(format_), None, None, num_shards or 0
-        )  # type: ignore[arg-type]
+            OutputPath(path.replace("{", "(")),
+            encoding.RowEncoder(format_),
+            None,  # type: ignore[arg-type]  # `WriteToFiles` opens the files.
+            None,
+            num_shards or 0,
+        )
 
     def expand(self, rows: Any) -> Any:
         encode = sink.EncodeFn if rows.windowing.is_default() else sink.EncodeInWindowsFn
@@ -203,11 +208,11 @@ class WriteToJson(_WriteRows):
         fixed = {"orient": "records", "lines": True, "date_format": "iso", "force_ascii": False}
         for name, value in {"orient": orient, "lines": lines, **kwargs}.items():
             honour(value is None or value == fixed.get(name), name, value)
-        super().__init__(path, _PandasJsonLines(), num_shards, file_naming)
+        super().__init__(path, _JsonLinesWithNoNan(), num_shards, file_naming)
 
 
 @dataclasses.dataclass(frozen=True)
-class _PandasJsonLines(JsonLines):
+class _JsonLinesWithNoNan(JsonLines):
     def encode(self, elements: Any) -> Encoded:
         from beam_textstream.formats.json.encode import encode
 

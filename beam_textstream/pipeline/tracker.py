@@ -14,8 +14,9 @@ from typing import NamedTuple
 from apache_beam.io.iobase import RestrictionProgress, RestrictionTracker
 
 from beam_textstream.framing.cutter import Mark
+from beam_textstream.layout import Layout
 from beam_textstream.pipeline.restriction import ReadRestriction, Task
-from beam_textstream.plan.ranges import FileRange, Layout, last_point_index
+from beam_textstream.plan.ranges import FileRange, last_point_index
 from beam_textstream.read.batch import Position
 
 # A split is refused if its residual would decode and discard over this many times its own bytes.

@@ -8,7 +8,8 @@ import apache_beam as beam
 from apache_beam.transforms.display import DisplayDataItem
 from apache_beam.transforms.error_handling import ErrorHandler
 
-from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, Source, gather
+from beam_textstream.files import Source
+from beam_textstream.find.sources import MAX_INLINE_BYTES, AnySource, gather
 from beam_textstream.formats import Format
 from beam_textstream.inference import with_schema
 from beam_textstream.options import Options, ReadOptions

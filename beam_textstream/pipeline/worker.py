@@ -33,6 +33,8 @@ class Setup:
     """One use of a transform. Its DoFns share `io_threads` in a process, by way of `id`."""
 
     options: Options
+    is_batch: bool = True
+    cuts: bool = True  # If not, large files are packed too.
     id: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -44,13 +46,13 @@ class StageFn(beam.DoFn):
 
     def __init__(self, setup: Setup) -> None:
         self._options = setup.options
-        self._setup_id = setup.id
+        self._setup = setup
 
     @functools.cached_property
     def _context(self) -> Context:
         with _slots_lock:
             fresh = threading.Semaphore(self._options.io_threads)
-            return Context(self._options, _slots.setdefault(self._setup_id, fresh))
+            return Context(self._options, _slots.setdefault(self._setup.id, fresh))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_context"}

@@ -99,12 +99,12 @@ class WriteToTextStream(_WriteTransform):
         implied = _FORMATS.get(self._path.extension.lower())
         if implied is None and _row_type(elements) is ReadFailure:
             implied = JsonLines()
-        encoder: encoding.Encoder = encoding.Lines()
+        encoder: encoding.Encoder = encoding.LineEncoder()
         empty = Encoded(b"", 0)
         if self._format is not None:
-            encoder = encoding.Rows(self._format)
+            encoder = encoding.RowEncoder(self._format)
         elif implied is not None:
-            encoder = encoding.Rows(implied, takes_lines=True)
+            encoder = encoding.RowEncoder(implied, takes_lines=True)
         if (format_ := self._format or implied) and (
             schema := format_.schema or _schema_of(elements)
         ):
@@ -153,7 +153,7 @@ class WriteToParquet(_WriteTransform):
         schema = self._schema or _schema_of(elements)
         empty = schema and schema.arrow.empty_table()
         to = sink.Destination(
-            self._path, encoding.Tables(schema), self._open_shard, empty, **self._settings
+            self._path, encoding.TableEncoder(schema), self._open_shard, empty, **self._settings
         )
         return sink.write(elements, to)
 

@@ -13,9 +13,10 @@ from beam_textstream.compression.codec import Entry
 from beam_textstream.compression.members import LONGEST_INDEX, MemberIndex
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.plan.ranges import AccessPoint, Layout
+from beam_textstream.layout import Layout
+from beam_textstream.plan.ranges import AccessPoint
 from beam_textstream.redaction import redact
 from beam_textstream.storage.sealed import seal, unseal
 from beam_textstream.storage.urls import scheme_of

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Hashable, Iterator
 
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.plan.ranges import OPENING_BYTES
 
 _MOST_SMALL_FILES = 4096
@@ -19,7 +19,6 @@ class Pack:
     is_large: bool
     files: list[File] = dataclasses.field(default_factory=list)
     work: int = 0
-    matched_bytes: int = 0  # Of all the files that its packer had seen when it was closed.
 
 
 class Packer:
@@ -28,7 +27,7 @@ class Packer:
     def __init__(self, pack_bytes: int) -> None:
         self._pack_bytes = pack_bytes
         self._open: dict[tuple[Hashable, bool], Pack] = {}
-        self._matched_bytes = 0
+        self.matched_bytes = 0
 
     def add(self, file: File, window: Hashable, is_large: bool) -> Pack | None:
         """Returns the pack that had to be closed to make room, if any."""
@@ -36,23 +35,18 @@ class Packer:
         pack = self._open.get(key)
         if pack is None or not self._has_room(pack, size):
             if pack is not None or len(self._open) >= _MOST_OPEN_PACKS:
-                closed = self._close(key if pack else next(iter(self._open)))
+                closed = self._open.pop(key if pack else next(iter(self._open)))
             pack = self._open[key] = Pack(window, is_large)
         pack.files.append(file)
         pack.work += size + OPENING_BYTES
-        self._matched_bytes += size
+        self.matched_bytes += size
         return closed
 
     def finish(self) -> Iterator[Pack]:
-        return map(self._close, list(self._open))
+        return map(self._open.pop, list(self._open))
 
     def _has_room(self, pack: Pack, size: int) -> bool:
         if pack.is_large:
             return len(pack.files) < _MOST_LARGE_FILES
         fits = pack.work + size + OPENING_BYTES <= self._pack_bytes
         return fits and len(pack.files) < _MOST_SMALL_FILES
-
-    def _close(self, key: tuple[Hashable, bool]) -> Pack:
-        pack = self._open.pop(key)
-        pack.matched_bytes = self._matched_bytes
-        return pack

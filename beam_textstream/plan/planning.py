@@ -12,11 +12,13 @@ from typing import NamedTuple
 from beam_textstream.compression.detect import CODECS
 from beam_textstream.context import Context
 from beam_textstream.errors import Fault, TextStreamError
-from beam_textstream.find.files import File
+from beam_textstream.files import File
+from beam_textstream.framing.encodings import with_byte_order
+from beam_textstream.layout import Layout
+from beam_textstream.layout.sniffing import layout_of
 from beam_textstream.options import Options
 from beam_textstream.plan import index
-from beam_textstream.plan.layout import layout_of
-from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout, last_point_index
+from beam_textstream.plan.ranges import AccessPoint, FileRange, last_point_index
 from beam_textstream.plan.survey import Summary, Survey, plain_step
 from beam_textstream.redaction import redact
 from beam_textstream.storage.pool import map_ahead
@@ -49,6 +51,13 @@ def is_large(file: File, options: Options) -> bool:
     if options.split_compressed is True or options.index_dir is not None:
         least //= _HIGH_RATIO
     return file.unread_bytes > least and stat.seekable and stat.data is None
+
+
+def may_survey(options: Options) -> bool:
+    """Whether these options let a file need a survey."""
+    framer = options.dialect(with_byte_order(options.encoding)).framer
+    is_compressed = options.split_compressed is not False and options.compression is not None
+    return is_compressed or not options.can_start_anywhere(framer)
 
 
 def plans(files: Iterable[File], job_bytes: int, context: Context) -> Iterator[Plan]:

@@ -2,36 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from beam_textstream.compression.codec import Entry
-from beam_textstream.find.files import File
-from beam_textstream.framing.cutter import Mark, RecordCutter
-from beam_textstream.framing.cutting import cutter_for
-from beam_textstream.framing.dialect import Dialect
+from beam_textstream.files import File
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.layout import Layout
 
 # What opening a file is reckoned to cost, in bytes. It also bounds the files in a pack.
 OPENING_BYTES = 16 * 1024
-
-
-class Layout(NamedTuple):
-    """What a file's first bytes say about all of it."""
-
-    codec: str | None = None
-    dialect: Dialect = Dialect()
-    mark_bytes: int = 0  # The length of the byte-order mark.
-    body: Mark = Mark(0, 1)  # The first record to read: after the header, or at `File.start`.
-    header: str | bytes | None = None
-    columns: Any = None  # What a format made of the header.
-    header_checksum: int = 0  # Of the first of the bytes that come before the first record.
-
-    def can_start_at(self, mark: Mark) -> bool:
-        """Whether a mark holds all that the framer needs to know of the bytes before it."""
-        is_known = mark.state is not None or mark.offset <= self.mark_bytes
-        return is_known or self.dialect.framer.can_resume(mark.context)
-
-    def cutter(self, mark: Mark, start: int, max_line_bytes: int) -> RecordCutter:
-        return cutter_for(self.dialect, mark, start, max_line_bytes, self.body.offset)
 
 
 class AccessPoint(NamedTuple):

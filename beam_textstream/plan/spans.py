@@ -25,7 +25,7 @@ class _Count(NamedTuple):
     lines_to_end: int = 0
 
 
-class Span(NamedTuple):
+class SpanSummary(NamedTuple):
     """The decoded bytes up to `next_entry`, in summary."""
 
     length: int
@@ -71,17 +71,17 @@ class SpanCounter:
                 )
             self._counts[first] = so_far._replace(lines=lines + tally.lines)
 
-    def close_span(self, next_entry: Entry) -> Span:
+    def close_span(self, next_entry: Entry) -> SpanSummary:
         leads = (self.length - o.end for o in self._counts.values() if o.end is not None)
         kept = max((lead for lead in leads if lead <= len(self._recent)), default=0)
         tail = self._recent[len(self._recent) - kept :]
-        span = Span(self.length, self._checksum, self._counts, tail, next_entry)
+        span = SpanSummary(self.length, self._checksum, self._counts, tail, next_entry)
         self.length, self._checksum, self._recent = 0, 0, b""
         self._counts = {o.state: _Count(o.state) for o in span.counts.values()}
         return span
 
 
-def access_points(origin: Mark, spans: Sequence[Span]) -> Iterator[AccessPoint]:
+def access_points(origin: Mark, spans: Sequence[SpanSummary]) -> Iterator[AccessPoint]:
     """Chains a survey's spans. The first point is its origin; the last only marks the end."""
     yield AccessPoint(origin, Entry(8 * origin.offset))
     offset, line, state = origin.offset, origin.line or 1, origin.context

@@ -10,12 +10,13 @@ from beam_textstream.compression.detect import CODECS
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.framing.cutter import Mark
+from beam_textstream.layout import Layout
 from beam_textstream.options import MIB
-from beam_textstream.plan.ranges import AccessPoint, Layout
-from beam_textstream.plan.spans import Span, SpanCounter, access_points
+from beam_textstream.plan.ranges import AccessPoint
+from beam_textstream.plan.spans import SpanCounter, SpanSummary, access_points
 from beam_textstream.storage.readahead import open_range
 
 # Each piece reads on to the next entry, so smaller ones would repeat too much.
@@ -34,7 +35,7 @@ class Summary(NamedTuple):
 
     start: int
     first_entry: Entry | None  # None if the piece has none, or could not be read.
-    spans: tuple[Span, ...] = ()
+    spans: tuple[SpanSummary, ...] = ()
     receipts: tuple[Receipt, ...] = ()
 
 
@@ -95,7 +96,7 @@ class Survey(NamedTuple):
         """
         by_start = {summary.start: summary for summary in summaries}
         stat, origin = self.file.stat, self.origin
-        entry, spans, receipts = Entry(8 * origin.offset), list[Span](), list[Receipt]()
+        entry, spans, receipts = Entry(8 * origin.offset), list[SpanSummary](), list[Receipt]()
         while entry.byte < stat.size:
             start = entry.byte - (entry.byte - origin.offset) % self.step
             summary = by_start.get(start)

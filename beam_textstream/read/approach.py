@@ -3,7 +3,8 @@
 from beam_textstream.compression.codec import START, Entry
 from beam_textstream.context import Context
 from beam_textstream.framing.cutter import Mark
-from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout, last_point_index
+from beam_textstream.layout import Layout
+from beam_textstream.plan.ranges import AccessPoint, FileRange, last_point_index
 
 # A plain range reads this far past its end at first, to finish its last line.
 _OVERRUN_BYTES = 1024

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing.blocks import Block
-from beam_textstream.plan.ranges import Layout
+from beam_textstream.layout import Layout
 
 
 class Position(NamedTuple):

@@ -15,15 +15,16 @@ from contextlib import closing
 from itertools import tee
 from typing import NamedTuple
 
+from beam_textstream.archives import members_of
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Malformed, Truncated
-from beam_textstream.find.files import members_of
 from beam_textstream.framing.blocks import BLOCK_BYTES, Block
 from beam_textstream.framing.cutter import Mark, RecordCutter
+from beam_textstream.layout import Layout
+from beam_textstream.layout.sniffing import layout_of, sniff
 from beam_textstream.options import Options
-from beam_textstream.plan.layout import layout_of, sniff
-from beam_textstream.plan.ranges import AccessPoint, FileRange, Layout
+from beam_textstream.plan.ranges import AccessPoint, FileRange
 from beam_textstream.read import decoding
 from beam_textstream.read.approach import approach, stored_stop
 from beam_textstream.read.batch import Batch, Position
@@ -117,19 +118,16 @@ class Reader:
         return stop.offset if stop.number == number else 0
 
     def _read_members(self, way: _Way) -> Iterator[Batch]:
-        archive, number, start = way.range_.file, way.extent.number, way.start
+        archive, number = way.range_.file, way.extent.number
         first, end = Position(number), Position(number, 1)
         try:
-            if start and archive.first_member is None:
-                raise Fault("changed", "this place names no member; start from the beginning")
             source = self._ahead.open(way.extent)
             for file, content in members_of(archive, source, self._context):
                 if self._stop_in(way, None) == 0:
                     return
-                inner = _Way(FileRange(file), start, way.extent, fault=file.fault)
+                inner = _Way(FileRange(file), 0, way.extent, fault=file.fault)
                 for batch in self._read(inner, content):
                     yield batch._replace(start=first, end=end, stored=source.position)
-                start = 0
         except Fault as fault:
             yield Batch(archive, Layout(), copy.copy(fault), first, Position(number + 1))
 

@@ -1,5 +1,6 @@
 """The one way into every store: retries, the limit on requests in flight, and clear errors."""
 
+import copy
 import random
 import threading
 import zlib
@@ -13,8 +14,8 @@ from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, StorageError, TextStreamError
 from beam_textstream.forks import renew_after_fork
 from beam_textstream.redaction import redact
-from beam_textstream.storage import members, registry
-from beam_textstream.storage.store import ErrorKind, Member, Page, Settings, Stat, Store, changed
+from beam_textstream.storage import registry
+from beam_textstream.storage.store import ErrorKind, Page, Part, Settings, Stat, Store, changed
 
 _T = TypeVar("_T")
 
@@ -43,6 +44,7 @@ class Storage:
     ) -> None:
         """`slots` limits the requests in flight, and may be shared with other instances."""
         self.threads = settings.threads
+        self.reads_ahead = True
         self._settings = settings
         self._max_retries = max_retries
         self._counters = counters
@@ -53,6 +55,13 @@ class Storage:
         self._slots = slots or threading.Semaphore(self.threads)
         self._stores: dict[str, Store] = {}
         self._lock = threading.Lock()
+
+    def without_read_ahead(self) -> "Storage":
+        """Returns one that shares this one's clients, and fetches only what is asked for."""
+        other = copy.copy(self)
+        other.reads_ahead = False
+        renew_after_fork(other)
+        return other
 
     def store(self, path: str) -> Store:
         key = registry.store_key(path) if "://" in path else ""
@@ -136,7 +145,7 @@ class Storage:
         if (member := stat.member) is not None:
             if not stat.seekable:
                 return [_cut_out(self.stream(stat), start, stop)]
-            return [members.window(member, partial(self.read, member.container), start, stop)]
+            return [member.window(partial(self.read, member.container), start, stop)]
         if stat.data is not None:
             self._counters.add("bytes_stored", stop - start)
             return [stat.data[start:stop]]
@@ -190,7 +199,7 @@ class Storage:
                 failures += 1
                 self._pause_or_raise(store, stat.path, error, failures, _NEVER)
 
-    def _stream_member(self, stat: Stat, member: Member) -> Iterator[bytes]:
+    def _stream_member(self, stat: Stat, member: Part) -> Iterator[bytes]:
         container = member.container
         if not container.seekable:
             return self.stream(container)
@@ -200,7 +209,7 @@ class Storage:
             stop = min(start + _STREAMED_BYTES, member.stop)
             return read_at(start, stop) if start < stop else b""
 
-        return members.stream(stat, member, Cursor(supply, read_at, container.size, member.start))
+        return member.stream(stat, Cursor(supply, read_at, container.size, member.start))
 
     def _call(self, path: str, request: Callable[[Store], _T]) -> _T:
         store = self.store(path)

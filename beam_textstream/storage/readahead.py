@@ -13,7 +13,6 @@ from itertools import tee
 from typing import NamedTuple
 
 from beam_textstream.cursor import Cursor
-from beam_textstream.storage import members
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.pool import ForkSafeFuture, Pool
 from beam_textstream.storage.store import Stat
@@ -74,7 +73,7 @@ class ReadAhead:
         source = self._container[1]
         if stat.member is None or not stat.is_member:
             return source
-        return members.cursor(stat, stat.member, source, start)
+        return stat.member.cursor(stat, source, start)
 
     def limit(self, number: int, position: int) -> None:
         """Cancels what lies at or after a position in an extent, and plans no more of it."""
@@ -162,7 +161,7 @@ class ReadAhead:
         return self._limit is not None and (extent.number, extent.start) >= self._limit
 
     def _is_prefetched(self, stat: Stat) -> bool:
-        return stat.seekable and self._storage.is_slow_to_read(stat)
+        return stat.seekable and self._storage.reads_ahead and self._storage.is_slow_to_read(stat)
 
     def _in_fetches(self, plan: Iterable[Extent]) -> Iterator[Extent]:
         for extent in plan:

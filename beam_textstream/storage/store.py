@@ -6,8 +6,9 @@ import functools
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
 
 
@@ -21,7 +22,7 @@ class Stat(NamedTuple):
     data: bytes | None = None  # The whole content of a file that lives in the pipeline.
     modified: float | None = None  # Seconds since the epoch, if the store says.
     sample: int | None = None  # A checksum of some of its bytes, if it could be appended to.
-    member: "Member | None" = None  # Set if its bytes are taken from another file's.
+    member: "Part | None" = None  # Set if its bytes are taken from another file's.
     is_live: bool = False  # Whether its next bytes may be long in coming, as a pipe's are.
 
     @property
@@ -34,23 +35,26 @@ class Stat(NamedTuple):
         return self.member is not None and bool(self.member.name)
 
 
-class Zipped(NamedTuple):
-    """How a zip file stores a member."""
+class Part(Protocol):
+    """Where a file's bytes lie in another's, and how to get them out. With no name, it is all."""
 
-    method: int
-    size: int
-    checksum: int
+    @property
+    def container(self) -> Stat: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def stop(self) -> int: ...
 
+    def cursor(self, stat: Stat, source: Cursor, position: int) -> Cursor:
+        """Returns a cursor in the file, which moves `source`, a cursor in the container."""
 
-class Member(NamedTuple):
-    """Where a file lies in an archive. With no name, it is the whole archive, as one stream."""
+    def window(self, read_at: Callable[[int, int], bytes], start: int, stop: int) -> bytes:
+        """Returns a range of a file that is seekable."""
 
-    container: Stat
-    name: str
-    start: int  # In a zip file, that of its header.
-    stop: int
-    zipped: Zipped | None = None
-    regions: tuple[tuple[int, int], ...] | None = None  # Each start and size, if it is sparse.
+    def stream(self, stat: Stat, source: Cursor) -> Iterator[bytes]:
+        """Yields all of the file."""
 
 
 class Page(NamedTuple):

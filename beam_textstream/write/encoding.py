@@ -54,7 +54,7 @@ def chunks(
             raise arrays.Misfit("a column in the path must hold plain values") from None
         groups = defaultdict(list)
         for key, indexes in by_value.items():
-            groups[path.prefix(list(map(arrays.plain, key[: len(columns)])))] += indexes  # type: ignore[index, operator]
+            groups[path.prefix(list(map(arrays.plain, key[: len(columns)])))] += indexes  # type: ignore[operator]
     for prefix, group in groups.items():
         count = min(shards, len(group)) or 1
         for number in range(count):
@@ -72,7 +72,7 @@ def _values(elements: Any, name: str) -> list[Any]:
         raise arrays.Misfit(f"the path names the column {name!r}, which an element lacks") from None
 
 
-class Lines:
+class LineEncoder:
     """Text or bytes, a line each."""
 
     def encode(self, elements: Any) -> Encoded:
@@ -113,8 +113,8 @@ def _has_line_end(line: bytes) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Rows:
-    """Rows, dicts or Arrow batches in a format."""
+class RowEncoder:
+    """RowEncoder, dicts or Arrow batches in a format."""
 
     format: Format
     takes_lines: bool = (
@@ -123,14 +123,14 @@ class Rows:
 
     def encode(self, elements: Any) -> Encoded:
         if self.takes_lines and isinstance(elements, list) and isinstance(elements[0], str | bytes):
-            return Lines().encode(elements)
+            return LineEncoder().encode(elements)
         if isinstance(elements, list) and isinstance(elements[0], ReadFailure):
             elements = list(map(ReadFailure.to_dict, elements))
         return self.format.encode(elements)
 
 
 @dataclasses.dataclass(frozen=True)
-class Tables:
+class TableEncoder:
     """The same as Arrow tables, for Parquet."""
 
     schema: Schema | None

@@ -13,10 +13,10 @@ from functools import partial
 import pytest
 
 from beam_textstream import Csv, LineReader, TextFile, UnreadableError
+from beam_textstream.archives import choosing
 from beam_textstream.context import Context
-from beam_textstream.find import archives
+from beam_textstream.files import Source
 from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
 from beam_textstream.options import Options
 from tests.support import buckets
 from tests.support.archives import KINDS, stored, tarred, zipped
@@ -352,7 +352,7 @@ class TestRemote:
         assert [each.path for each in result.failures] == [f"{server.url}/{kind}!/b?sig=***"]
 
     def test_a_large_zip_needs_ranges(self, monkeypatch):
-        monkeypatch.setattr(archives, "LARGEST_ZIP_IN_MEMORY", 100)
+        monkeypatch.setattr(choosing, "LARGEST_ZIP_IN_MEMORY", 100)
         with FileServer() as server:
             server.has_ranges, server.files["a"] = False, zipped(MEMBERS)
             [failure] = read(f"{server.url}/a").failures

@@ -8,7 +8,7 @@ import apache_beam as beam
 import pytest
 
 from beam_textstream import LineReader, ReadAllFromTextStream, TextFile, UnreadableError
-from beam_textstream.find.selection import partitions
+from beam_textstream.files import partitions
 from tests.support.pipelines import FN_RUNNER
 
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC).timestamp()

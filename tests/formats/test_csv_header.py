@@ -9,8 +9,8 @@ from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Truncated
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.layout.header import read_header
 from beam_textstream.options import Options
-from beam_textstream.plan.header import read_header
 from tests.support.driver import drive
 from tests.support.typed import read_as
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from beam_textstream import LineReader, UnreadableError
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
-from beam_textstream.plan.ranges import Layout
+from beam_textstream.layout import Layout
 from tests.framing.strategies import cuts, logs, positions_in, read, read_compressed
 from tests.support.driver import at_every_cut, drive
 from tests.support.oracle import naive_read

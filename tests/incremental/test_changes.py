@@ -14,7 +14,6 @@ from beam_textstream import Bookmark, Csv, Json, W3c
 from beam_textstream.incremental import identity, polling
 from beam_textstream.incremental.checkpoint import Checksum
 from beam_textstream.storage.local import LocalStore
-from tests.support import driver
 from tests.support.driver import drive
 from tests.support.oracle import naive_read
 from tests.support.samples import COMPRESSORS, prose
@@ -202,20 +201,16 @@ def test_ranges_beyond_one_that_failed_come_once(put, run, monkeypatch):
     put("logs/a", text)
 
     def failing(store, path, start, stop):
-        if is_reading and start <= 600_000 < stop and stop - start > 4096:
+        if start <= 600_000 < stop and stop - start > 4096:
             raise PermissionError
         return fetch(store, path, start, stop)
 
-    def read_tasks(*arguments, **options):
-        nonlocal is_reading
-        is_reading = True
-        return real(*arguments, **options)
-
-    is_reading, real = False, driver.read_tasks
-    with monkeypatch.context() as patch:
+    def begin_failing(tasks):
         patch.setattr(LocalStore, "fetch", failing)
-        patch.setattr(driver, "read_tasks", read_tasks)
-        first = run(desired_bundle_size=100_000)
+        return tasks
+
+    with monkeypatch.context() as patch:
+        first = run(desired_bundle_size=100_000, between=begin_failing)
     second = run()
     assert first.failures and 0 < len(second.positions) < len(first.positions)
     assert sorted(first.positions + second.positions) == sorted(naive_read(text))

@@ -8,7 +8,7 @@ from collections import deque
 import pytest
 
 from beam_textstream import LineReader
-from beam_textstream.line_reader.chance import permutation
+from beam_textstream.line_reader.permutations import permutation
 from beam_textstream.storage import readahead
 from beam_textstream.storage.local import LocalStore
 from tests.line_reader.support import in_hops, loaded, numbered, stopped, texts

@@ -78,4 +78,4 @@ def test_no_client_or_secret_is_pickled(translate):
             pickled = pickle.dumps(fn)
             for word in (SECRET, "dummy-secret", "boto", "google.cloud", "Context"):
                 assert word.encode() not in pickled
-    assert ours == 6
+    assert ours == 5

@@ -31,15 +31,24 @@ class TestBundleBasedDirectRunner(RunnerSuite):
         while steps := [part for step in steps for part in step.parts]:
             sides += [side.pvalue for step in steps for side in step.side_inputs]
         assert sides
-        assert all(isinstance(side.producer.transform, beam.WindowInto) for side in sides)
+        assert all(len(side.producer.outputs) == 1 for side in sides)
 
 
 def test_work_is_spread_before_it_is_surveyed_or_read():
-    """Flink and Spark spread nothing by themselves, and go by the URN to reshuffle."""
+    """Flink and Spark spread nothing by themselves."""
     pipeline = beam.Pipeline(runner=FN_RUNNER)
     _ = pipeline | "Read" >> ReadFromTextStream("never-read")
-    steps = pipeline.to_runner_api().components.transforms.values()
-    reshuffles = [step for step in steps if step.spec.urn == common_urns.composites.RESHUFFLE.urn]
-    spread = {output for step in reshuffles for output in step.outputs.values()}
-    takers = [s.unique_name for s in steps if not s.subtransforms and spread & {*s.inputs.values()}]
-    assert sorted(takers) == ["Read/Cut/Survey/ParDo(SurveyFn)", "Read/ReadBlocks"]
+    (read,) = pipeline.transforms_stack[0].parts
+    inputs = {step.full_label: step.inputs for step in read.parts}
+    assert "SpreadSurveys" in inputs["Read/Survey"][0].producer.full_label
+    assert "SpreadTasks" in inputs["Read/ReadBlocks"][0].producer.full_label
+
+
+@pytest.mark.parametrize(
+    ("options", "most"), [({}, 7), ({"output": "text", "split_compressed": False}, 5)]
+)
+def test_a_step_that_the_options_rule_out_is_not_built(options, most):
+    pipeline = beam.Pipeline(runner=FN_RUNNER)
+    _ = pipeline | ReadFromTextStream("never-read", **options)
+    urns = [step.spec.urn for step in pipeline.to_runner_api().components.transforms.values()]
+    assert urns.count(common_urns.primitives.PAR_DO.urn) == most

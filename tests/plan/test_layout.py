@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from beam_textstream import TextFile, UnreadableError
-from beam_textstream.plan.header import MAX_HEADER_BYTES
+from beam_textstream.layout.header import MAX_HEADER_BYTES
 from beam_textstream.storage import readahead
 from tests.support.driver import at_every_cut, drive
 from tests.support.samples import COMPRESSORS

@@ -21,7 +21,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     (task,) = plan_tasks(put("f", text), options)
     reader = ReadBlocksFn(Setup(options))
     tracker = ReadTracker(task.whole())
-    attempt = reader.process(task, tracker)
+    attempt = reader.process(("", task), tracker)
     residuals = []
     for _ in islice(attempt, 1):
         residuals = [tracker.try_split(0.8)[1], tracker.try_split(0.7)[1]]
@@ -33,7 +33,7 @@ def test_a_bundle_that_fails_after_splits_gives_the_same_lines_again(put):
     lines = [line for each in restrictions for _, line in run_restriction(task, each, options)[0]]
     assert [(line.text, line.offset, line.line_number) for line in lines] == naive_read(text)
     # A runner may also forget the splits, and give the whole to the same DoFn again.
-    again = reader.process(task, ReadTracker(task.whole()))
+    again = reader.process(("", task), ReadTracker(task.whole()))
     blocks = [batch.content.data for claimed in again for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
 
@@ -59,7 +59,7 @@ def test_any_buffer_from_a_store_is_read_whole_in_big_blocks(put, monkeypatch, k
     text, options = "123456789\n" * 400_000, Options()
     monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(kind, packet_bytes))
     (task,) = plan_tasks("flaky://" + put("f", text), options)
-    claims = ReadBlocksFn(Setup(options)).process(task, ReadTracker(task.whole()))
+    claims = ReadBlocksFn(Setup(options)).process(("", task), ReadTracker(task.whole()))
     blocks = [batch.content.data for claimed in claims for batch in claimed.batches]
     assert b"".join(blocks) == text.encode()
     assert len(blocks) < 100
@@ -73,5 +73,5 @@ def test_a_tiny_file_never_waits_for_a_remote_one_to_share_its_claim(
         monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(bytes, 100))
     options = Options()
     (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(20)], options)
-    claims = ReadBlocksFn(Setup(options)).process(task, ReadTracker(task.whole()))
+    claims = ReadBlocksFn(Setup(options)).process(("", task), ReadTracker(task.whole()))
     assert [len(claimed.batches) for claimed in claims] == sizes

@@ -30,7 +30,7 @@ def begin(source):
     options = Options()
     (task,) = plan_tasks(source, options)
     reader = ReadBlocksFn(Setup(options))
-    output = reader.process(task, ReadTracker(task.whole()))
+    output = reader.process(("", task), ReadTracker(task.whole()))
     next(output)
     return reader, output
 

@@ -17,11 +17,11 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
 from beam_textstream.context import Context
+from beam_textstream.files import Source
 from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
+from beam_textstream.layout.sniffing import layout_of
 from beam_textstream.options import Options
 from beam_textstream.plan import index
-from beam_textstream.plan.layout import layout_of
 from beam_textstream.storage import beam_adapter, gcs, readahead, registry
 from beam_textstream.storage.store import Settings
 from tests.support import buckets, pipelines

@@ -1,21 +1,29 @@
-"""Plays the runner: calls the real DoFns and trackers, and cuts the work when it is told to."""
+"""Plays the runner: runs the real graph's steps at once, and cuts the work when it is told to.
 
+Building a graph in Beam takes a tenth of a second, which a property test cannot spare thousands of
+times. So `graph` is given stand-ins for the few things that it takes from Beam.
+"""
+
+import contextlib
 import dataclasses
+import inspect
 import pickle
 import random
 from collections import Counter, defaultdict
+from types import SimpleNamespace
 from unittest import mock
 
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.runners.sdf_utils import ThreadsafeRestrictionTracker
 from apache_beam.transforms.window import GlobalWindow
+from apache_beam.utils.windowed_value import WindowedValue
 
+from beam_textstream.errors import Fault
 from beam_textstream.find.sources import SourceReader
-from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.inference import with_schema
 from beam_textstream.options import Options
 from beam_textstream.output.forms import form_for
-from beam_textstream.pipeline import find, incremental, output, plan, read, worker
+from beam_textstream.pipeline import graph, incremental, output, read, worker
 from beam_textstream.pipeline.restriction import ReadRestrictionCoder
 from beam_textstream.pipeline.tracker import ReadTracker
 from beam_textstream.pipeline.worker import Setup
@@ -29,7 +37,6 @@ class Result:
     failures: list = dataclasses.field(default_factory=list)
     counts: Counter = dataclasses.field(default_factory=Counter)
     tasks: list = dataclasses.field(default_factory=list)
-    state: list = dataclasses.field(default_factory=list)
     cuts: int = 0
 
     @property
@@ -45,7 +52,8 @@ class _MeddledTracker(ThreadsafeRestrictionTracker):
     """Asks for a split just before a claim, which is the worst moment, or just after it."""
 
     def __init__(self, restriction, ask):
-        super().__init__(ReadTracker(restriction))
+        coder = ReadRestrictionCoder()
+        super().__init__(ReadTracker(coder.decode(coder.encode(restriction))))
         self.residuals = []
         self._ask = ask
 
@@ -66,109 +74,171 @@ class _MeddledTracker(ThreadsafeRestrictionTracker):
             self.residuals.insert(0, residual)
 
 
-def drive(source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, **options):
-    """Reads in source order. With a `seed`, it splits at random and runs each primary twice."""
+class _Elements(list):
+    """A PCollection, or the start of a pipeline."""
+
+    is_bounded, runner = True, None
+    windowing = SimpleNamespace(is_default=lambda: True)
+    options = SimpleNamespace(view_as=lambda _: SimpleNamespace(streaming=False))
+    pipeline = property(lambda self: self)
+
+
+class _Outputs(defaultdict):
+    def __getattr__(self, tag):
+        return self[tag]
+
+
+class _Step:
+    def __init__(self, apply):
+        self._apply = apply
+
+    def __rrshift__(self, label):
+        return self
+
+    def __ror__(self, elements):
+        return self._apply(elements)
+
+
+class _Runner:
+    """With a `seed`, it splits at random and runs each primary twice."""
+
+    def __init__(self, seed=None, split_rate=0.3, block=None, replace_tasks=list):
+        self.result, self._chance = Result(), random.Random(seed)
+        self._split_rate = 0 if seed is None else split_rate
+        self._block, self._replace_tasks = block or 2**18, replace_tasks
+
+    def run(self, sources, options):
+        beam = SimpleNamespace(
+            Impulse=lambda: _Step(lambda _: _Elements([b""])),
+            ParDo=self._par_do,
+            Flatten=lambda: _Step(lambda inputs: _Elements(e for each in inputs for e in each)),
+            GroupByKey=lambda: _Step(lambda pairs: _Elements(_grouped(pairs).items())),
+            pvalue=SimpleNamespace(AsIter=list, AsList=list, AsMultiMap=_grouped),
+        )
+        stand_ins = [
+            (graph, "beam", beam),
+            (graph, "ReshufflePerKey", lambda: _Step(self._shuffled)),
+            (graph.coders, "element_type", lambda *_: None),
+            (incremental, "proposal_in", lambda *_: None),
+            (incremental, "Propose", _propose),
+            (read, "FIRST_BLOCK_BYTES", self._block),
+            (read, "_paced", lambda *_: self._block),
+            (worker, "count", lambda name, n=1: self.result.counts.update({name: n})),
+        ]
+        with contextlib.ExitStack() as stack:
+            for each in stand_ins:
+                stack.enter_context(mock.patch.object(*each))
+            good, bad = graph.read(_Elements(), options, form_for(options), given=sources)
+        self.result.elements, self.result.failures = list(good), list(bad)
+        return self.result
+
+    def _shuffled(self, keyed):
+        """Small files come first, and then the ranges of large ones in order."""
+
+        def order(task):
+            first = task.ranges[0]
+            return (first.file.path, first.start) if first.layout else ("", 0)
+
+        tasks = sorted((task for _, task in pickle.loads(pickle.dumps(list(keyed)))), key=order)
+        self.result.tasks = tasks
+        return _Elements(enumerate(self._replace_tasks(tasks)))
+
+    def _par_do(self, fn, *side_inputs):
+        def apply(elements, main):
+            outputs = _Outputs(_Elements)
+            for each in self._bundle(fn, elements, side_inputs):
+                tag, value = (
+                    (each.tag, each.value) if isinstance(each, TaggedOutput) else (main, each)
+                )
+                outputs[tag].append(value.value if isinstance(value, WindowedValue) else value)
+            return outputs
+
+        step = _Step(lambda elements: apply(elements, None)[None])
+        step.with_outputs = lambda *_, main=None: _Step(lambda elements: apply(elements, main))
+        return step
+
+    def _bundle(self, fn, elements, side_inputs):
+        is_stamped = "window" in inspect.signature(fn.process).parameters
+        stamp = {"timestamp": 0, "window": GlobalWindow()} if is_stamped else {}
+        fn.start_bundle()
+        for element in elements:
+            if isinstance(fn, read.ReadBlocksFn):
+                yield from self._with_splits(fn, element)
+            else:
+                yield from fn.process(element, *side_inputs, **stamp)
+        yield from fn.finish_bundle() or ()
+
+    def _with_splits(self, fn, keyed):
+        def ask():
+            if self._chance.random() < self._split_rate:
+                return self._chance.choice(FRACTIONS)
+
+        pending = [keyed[1].whole()]
+        while pending:
+            claims, tracker = _claims(fn, keyed, pending.pop(0), ask)
+            if tracker.residuals:
+                counts = self.result.counts.copy()
+                again, _ = _claims(fn, keyed, tracker.current_restriction())
+                assert _records(again) == _records(claims)
+                self.result.counts = counts
+            pending[:0] = tracker.residuals
+            self.result.cuts += len(tracker.residuals)
+            yield from claims
+
+
+def _grouped(pairs):
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
+
+
+def _propose(bookmark):
+    return _Step(lambda state: incremental.propose(*state[0], bookmark, [*state[1], *state[2]]))
+
+
+def _claims(fn, keyed, restriction, ask=lambda: None):
+    tracker = _MeddledTracker(restriction, ask)
+    claims = list(fn.process(keyed, tracker))
+    tracker.check_done()
+    return claims, tracker
+
+
+def _records(claims):
+    found = []
+    for batch in (batch for each in claims for batch in each.batches):
+        if isinstance(content := batch.content, Fault):
+            found.append((batch.file.path, content.kind))
+        else:
+            places = zip(content.offsets(), content.line_numbers(), strict=True)
+            found += zip(content.raw_records(keep_ends=False), places, strict=True)
+    return found
+
+
+def drive(
+    source, *, seed=None, split_rate=0.3, block=None, dead_letters=False, between=list, **options
+):
+    """Reads in source order. `between` takes the tasks before they are read, and returns them."""
     options = dataclasses.replace(Options.from_user(options), dead_letters=dead_letters)
-    source = list(SourceReader(options).flatten(source))
-    options, planned = with_schema(options, source), Result()
-    with _counting(planned):
-        tasks = plan_tasks(source, options, planned.state)
-    result = read_tasks(tasks, options, seed=seed, split_rate=split_rate, block=block)
-    result.counts += planned.counts
-    if planned.state:
-        run, *kept = planned.state
-        incremental.propose(run, bookmark_of(options), kept + result.state)
-    return result
+    sources = list(SourceReader(options).flatten(source))
+    return _Runner(seed, split_rate, block, between).run(sources, with_schema(options, sources))
 
 
-def read_tasks(tasks, options, *, seed=None, split_rate=0.3, block=None):
-    result, chance = Result(tasks=tasks), random.Random(seed)
-
-    def ask():
-        if seed is not None and chance.random() < split_rate:
-            return chance.choice(FRACTIONS)
-
-    with (
-        _counting(result),
-        mock.patch.object(read, "FIRST_BLOCK_BYTES", block or 2**18),
-        mock.patch.object(read, "_paced", lambda *_: block or 2**18),
-    ):
-        for task in tasks:
-            pending = [task.whole()]
-            while pending:
-                outputs, tracker = run_restriction(task, pending.pop(0), options, ask)
-                if tracker.residuals:
-                    counts = result.counts.copy()
-                    again, _ = run_restriction(task, tracker.current_restriction(), options)
-                    assert _comparable(again) == _comparable(outputs)
-                    result.counts = counts
-                pending[:0] = tracker.residuals
-                result.cuts += len(tracker.residuals)
-                result.elements += _tagged(outputs, None)
-                result.failures += _tagged(outputs, output.FAILURES)
-                result.state += _tagged(outputs, output.PROGRESS)
-    return result
+def plan_tasks(source, options):
+    sources = list(SourceReader(options).flatten(source))
+    return _Runner(replace_tasks=lambda _: []).run(sources, options).tasks
 
 
-def _counting(result):
-    return mock.patch.object(worker, "count", lambda name, n=1: result.counts.update({name: n}))
-
-
-def plan_tasks(source, options, state=None):
-    """Runs the DoFns that come before reading, wired as the graph wires them.
-
-    Under a bookmark, the run and what it keeps are added to `state`.
-    """
-    setup, bookmark = Setup(options), bookmark_of(options)
-    matcher, planner, impulse = find.MatchFn(setup, cuts=True), plan.PlanFn(setup), ()
-    if bookmark:
-        matcher, impulse = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(options)), [b""]
-    matcher.start_bundle()
-    planner.start_bundle()
-    matched = [*matcher.process(*impulse, source, 0, GlobalWindow()), *matcher.finish_bundle()]
-    if bookmark:
-        state += _tagged(matched, incremental.RUN) + _tagged(matched, incremental.KEPT)
-    sizes = [each.value for each in _tagged(matched, None)]
-    tasks = [each.value for each in _tagged(matched, find.PACKS)]
-    for pack in _tagged(matched, find.LARGE):
-        planned = list(planner.process(pack.value, True, sizes))
-        jobs = _tagged(planned, plan.SURVEYS)
-        surveyed = [each for job in jobs for each in plan.SurveyFn(setup).process(job)]
-        summaries = defaultdict(list)
-        for key, summary in _tagged(surveyed, None):
-            summaries[key].append(summary)
-        ranges = _tagged(planned, None) + _tagged(surveyed, plan.TASKS)
-        for job in _tagged(planned, plan.AWAITING):
-            ranges += plan.JoinFn(setup).process(job, summaries)
-        order = [file.path for file in pack.value.files]
-        tasks += sorted(ranges, key=lambda task: order.index(task.ranges[0].file.path))
-    return pickle.loads(pickle.dumps(tasks))
+def read_tasks(tasks, options, **cuts):
+    return _Runner(**cuts, replace_tasks=lambda _: tasks).run([], options)
 
 
 def run_restriction(task, restriction, options, ask=lambda: None):
     """Returns the elements and tagged outputs of one restriction, and its tracker."""
-    tracker = _MeddledTracker(
-        ReadRestrictionCoder().decode(ReadRestrictionCoder().encode(restriction)), ask
-    )
-    setup, outputs = Setup(options), []
+    setup = Setup(options)
+    claims, tracker = _claims(read.ReadBlocksFn(setup), ("", task), restriction, ask)
     expander = output.ExpandFn(setup, form_for(options))
-    for each in read.ReadBlocksFn(setup).process(task, tracker):
-        outputs += [each] if isinstance(each, TaggedOutput) else expander.process(each)
-    tracker.check_done()
-    return outputs, tracker
-
-
-def _tagged(outputs, tag):
-    if tag is None:
-        return [each for each in outputs if not isinstance(each, TaggedOutput)]
-    return [each.value for each in outputs if isinstance(each, TaggedOutput) and each.tag == tag]
-
-
-def _comparable(outputs):
-    flat = []
-    for each in _tagged(outputs, None):
-        flat += each.to_pylist() if hasattr(each, "to_pylist") else [each]
-    return flat, _tagged(outputs, output.FAILURES)
+    return [each for claim in claims for each in expander.process(claim)], tracker
 
 
 def at_every_cut(source, size, **options):

@@ -5,12 +5,12 @@ from apache_beam.transforms.window import GlobalWindow
 
 from beam_textstream.compression.codec import Entry
 from beam_textstream.context import Context
+from beam_textstream.files import Source
 from beam_textstream.find.files import find
-from beam_textstream.find.sources import Source
 from beam_textstream.pipeline.find import MatchFn
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.plan import planning
-from beam_textstream.plan.spans import Span, _Count
+from beam_textstream.plan.spans import SpanSummary, _Count
 from beam_textstream.plan.survey import Summary
 from beam_textstream.storage.store import Page, Stat, Store
 
@@ -48,11 +48,11 @@ class SimulatedStore(Store):
 
 def packs(options):
     """Yields the tasks of a store of small objects, as matching emits them."""
-    matcher = MatchFn(Setup(options), cuts=True)
+    matcher = MatchFn(Setup(options))
     matcher.start_bundle()
     assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
     outputs = matcher.finish_bundle()
-    return (each.value.value for each in outputs if isinstance(each, TaggedOutput))
+    return (each.value.value[1] for each in outputs if isinstance(each, TaggedOutput))
 
 
 def cut_without_reading(size, options):
@@ -68,5 +68,5 @@ def cut_without_reading(size, options):
 def _counted(start, stop):
     """What surveying a piece would find, by arithmetic."""
     lines = stop // len(LINE) - start // len(LINE)
-    span = Span(stop - start, 0, {b"": _Count(b"", lines)}, b"", Entry(8 * stop))
+    span = SpanSummary(stop - start, 0, {b"": _Count(b"", lines)}, b"", Entry(8 * stop))
     return Summary(start, Entry(8 * start), (span,))

@@ -87,7 +87,7 @@ def check_round_trip(seed):
     ]
     batches, codec = [rows], chance.choice([None, "gzip", "zstd", "bz2", "xz"])
     for output in ("rows", "arrow", "dicts"):
-        data = written(encoding.Rows(format_), batches, codec)
+        data = written(encoding.RowEncoder(format_), batches, codec)
         again = list(LineReader(io.BytesIO(data), format=format_, output="dicts"))
         assert comparable(again) == comparable(rows), (seed, format_.describe(), data)
         elements = list(LineReader(io.BytesIO(data), format=format_, output=output))
@@ -109,7 +109,7 @@ def test_nested_values_and_spellings():
     format_ = JsonLines(
         {**schema, "items": [{"price": "decimal"}]}, columns=columns, timezone="Europe/Oslo"
     )
-    data = written(encoding.Rows(format_), [rows])
+    data = written(encoding.RowEncoder(format_), [rows])
     assert data.startswith(b'{"When":"01/07/2026 12:00","items":[{"price":"1.10"},null]}\n')
     assert list(LineReader(io.BytesIO(data), format=format_, output="dicts")) == rows
 
@@ -145,12 +145,12 @@ def test_a_value_that_would_not_is_refused(format_, row, words):
 @pytest.mark.parametrize("line", ["a\nb", "a\r", b"\n", 7])
 def test_so_is_what_is_no_line(line):
     with pytest.raises(Misfit, match="format"):
-        encoding.Lines().encode(["ok", line])
+        encoding.LineEncoder().encode(["ok", line])
 
 
 def test_lines_that_only_look_odd():
     lines = ["\ufeffa", "", "a\rb", "\u2028"]
-    data = written(encoding.Lines(), [lines])
+    data = written(encoding.LineEncoder(), [lines])
     assert list(LineReader(io.BytesIO(data), output="text")) == lines
 
 
@@ -181,7 +181,7 @@ def test_other_programs_read_it(put, monkeypatch, suffix):
     ]
     format_ = Csv() if "csv" in suffix else JsonLines()
     data = written(
-        encoding.Rows(format_), [rows] * 3, {"gz": "gzip", "st": "zstd"}.get(suffix[-2:])
+        encoding.RowEncoder(format_), [rows] * 3, {"gz": "gzip", "st": "zstd"}.get(suffix[-2:])
     )
     found = duckdb.sql(f"select * from '{put(f'f.{suffix}', data)}'").fetchall()
     assert found == [tuple(row.values()) for row in rows] * 3
@@ -194,7 +194,9 @@ def test_other_programs_read_it(put, monkeypatch, suffix):
 def test_our_own_files_split_with_no_survey(put, monkeypatch, codec):
     monkeypatch.setattr(shards, "MEMBER_BYTES", 5000)
     lines = prose(3000).splitlines()
-    data = written(encoding.Lines(), [lines[at : at + 50] for at in range(0, 3000, 50)], codec)
+    data = written(
+        encoding.LineEncoder(), [lines[at : at + 50] for at in range(0, 3000, 50)], codec
+    )
     cuts = {"desired_bundle_size": 10_000, "seed": 1}
     result = drive(put("f", data), **cuts)
     assert result.positions == naive_read(prose(3000))
@@ -206,7 +208,9 @@ def test_our_own_files_split_with_no_survey(put, monkeypatch, codec):
         [{"n": n, "s": "a\rb\n"} for n in range(3000)],
         Csv(from_source={"at": "line_number"}),
     )
-    data = written(encoding.Rows(Csv()), [rows[at : at + 50] for at in range(0, 3000, 50)], codec)
+    data = written(
+        encoding.RowEncoder(Csv()), [rows[at : at + 50] for at in range(0, 3000, 50)], codec
+    )
     result = drive(put("f", data), format=format_, desired_bundle_size=2000, seed=2)
     assert result.elements == [(n, "a\rb\n", 2 + 3 * n) for n in range(3000)]
     assert len(result.tasks) > 5 and not result.counts["surveys"]

@@ -26,7 +26,7 @@ from beam_textstream import (
     textio,
 )
 from beam_textstream.pipeline import sink
-from beam_textstream.write.encoding import Chunk, Lines
+from beam_textstream.write.encoding import Chunk, LineEncoder
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import TextShard
 from pipelines import cloudtrail_to_parquet
@@ -111,12 +111,12 @@ def test_a_full_disk_leaves_no_file_under_a_final_name(tmp_path, monkeypatch):
 def test_a_bundle_and_a_finalize_that_are_tried_again(tmp_path):
     path = OutputPath.of(f"{tmp_path}/a.txt")
     shard_sink = sink.ShardSink(
-        sink.Destination(path, Lines(), lambda f: TextShard(f, None, None), None)
+        sink.Destination(path, LineEncoder(), lambda f: TextShard(f, None, None), None)
     )
     folder = shard_sink.initialize_write()
     for _ in ("its result is lost", "it counts"):
         writer = shard_sink.open_writer(folder, "")
-        writer.write(Chunk(path.stem, None, Lines().encode(LINES)))
+        writer.write(Chunk(path.stem, None, LineEncoder().encode(LINES)))
         results = [writer.close()]
     (plan,) = shard_sink.pre_finalize(folder, results)
     assert shard_sink.finalize_write(folder, results, plan) == shard_sink.finalize_write(

@@ -63,7 +63,7 @@ class Csv(TextFormat):
         return {**marks, "quotechar": marks["quotechar"] or None}
 
     def among(self, options: dict[str, Any]) -> dict[str, Any]:
-        given = {name: options[name] or "" for name in _MARKS if name in options}
+        given: dict[str, Any] = {name: options[name] or "" for name in _MARKS if name in options}
         given = {
             name: mark.decode("latin-1") if isinstance(mark, bytes) else mark
             for name, mark in given.items()

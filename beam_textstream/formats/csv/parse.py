@@ -37,7 +37,7 @@ _STRAY_MARK = (
 def parse(block: Block, columns: Columns, format_: Csv, errors: str) -> Table:
     syntax, records = format_.syntax(block.dialect), text_column(block, True, errors)
     plan = text_table.projection(columns.names, format_)
-    rows = _Rows(columns, format_, syntax)
+    rows = _RowChecks(columns, format_, syntax)
     splitter = Splitter(
         syntax, columns.usual_width, plan.wanted, tuple(format_.null_values), rows.fit
     )
@@ -53,7 +53,7 @@ def parse(block: Block, columns: Columns, format_: Csv, errors: str) -> Table:
 
 
 @dataclasses.dataclass
-class _Rows:
+class _RowChecks:
     """Tells the records of one block apart. A cheap look picks those that need a closer one."""
 
     columns: Columns

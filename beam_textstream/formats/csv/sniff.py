@@ -170,7 +170,7 @@ def by_names(
     ]
     if not found:
         return []
-    count, best = min(found, key=lambda e: (-e[0], e[1].first.number, e[1].misfits))
+    count, best = min(found, key=lambda each: (-each[0], each[1].first.number))
     typed = best.typed()
     is_data = count < wanted and not best.is_proven and _has_values(best.first, typed)
     above = best.rows[best.top - 1] if best.top and not _is_apart(best, best.top - 1) else None

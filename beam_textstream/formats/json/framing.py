@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from beam_textstream.errors import EXCERPT_BYTES, Fault, Malformed, Truncated
-from beam_textstream.formats.json.scanner import Expect, Flaw, Scanner, State
+from beam_textstream.formats.json.scanner import Expect, Flaw, Scanner, ScanState
 from beam_textstream.framing.alphabets import Indexes, alphabet_for, true_places
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.contextual import ContextualFramer
@@ -41,7 +41,7 @@ class JsonFramer(ContextualFramer):
         if lines.encode("{") not in (b"{", b"{\0", b"\0{", b"{\0\0\0", b"\0\0\0{"):
             raise ValueError(f"Json cannot be read in {lines.encoding}; convert the files to UTF-8")
 
-    def scanner(self, state: State, chunk: bytes) -> tuple[Scanner, bytes, bytes]:
+    def scanner(self, state: ScanState, chunk: bytes) -> tuple[Scanner, bytes, bytes]:
         """Also returns the whole units that it is to scan, and a byte for each."""
         data = state.rest + chunk
         units = self.alphabet.units(data, final=False)
@@ -60,7 +60,7 @@ class JsonFramer(ContextualFramer):
     def context(self, in_array: bool, has_ended: bool) -> bytes:
         """The state at the start of a record, or at its end."""
         expect = Expect.AFTER_ELEMENT if has_ended else Expect.ELEMENT
-        state = State(expect, len(self._path), bool(self._path)) if in_array else State()
+        state = ScanState(expect, len(self._path), bool(self._path)) if in_array else ScanState()
         return msgspec.msgpack.encode(state)
 
     def cutter(self, dialect: Dialect, mark: Mark, start: int, max_line_bytes: int) -> "JsonCutter":
@@ -190,5 +190,5 @@ class JsonCutter:
         return within_limit(block, self._limit)
 
 
-def _state(stored: bytes) -> State:
-    return msgspec.msgpack.decode(stored, type=State) if stored else State()
+def _state(stored: bytes) -> ScanState:
+    return msgspec.msgpack.decode(stored, type=ScanState) if stored else ScanState()

@@ -1,7 +1,7 @@
 """Finds the records of a JSON text in chunks of it, with no I/O and no look at a record's inside.
 
 Invariants:
-- What is found never depends on where the chunks end: all that is carried over is a `State`.
+- What is found never depends on where the chunks end: all that is carried over is a `ScanState`.
 - The structure around the records is checked token by token. Whatever is nested is passed over by
   its brackets, which NumPy finds for the whole chunk at once, and is left to the decoder.
 """
@@ -64,7 +64,7 @@ _WANTED = {
 }
 
 
-class State(msgspec.Struct, array_like=True):
+class ScanState(msgspec.Struct, array_like=True):
     expect: Expect = Expect.DOCUMENT  # Once what it is inside has ended.
     level: int = 0  # How many objects on the way to the records are open.
     has_records: bool = False  # Whether this document has shown them.
@@ -80,7 +80,7 @@ class State(msgspec.Struct, array_like=True):
         return bool(self.inside) and self.expect in (Expect.DOCUMENT, Expect.AFTER_ELEMENT)
 
 
-class Records(NamedTuple):
+class RecordBounds(NamedTuple):
     """Where some records start and stop. -1 stands for a place in another chunk."""
 
     starts: Indexes
@@ -112,7 +112,7 @@ class Scanner:
 
     def __init__(
         self,
-        state: State,
+        state: ScanState,
         path: tuple[str, ...],
         text: bytes,
         data: bytes,
@@ -143,7 +143,7 @@ class Scanner:
         self._closers = functools.cache(self._find_closers)
         self._siblings = functools.cache(self._find_siblings)
 
-    def scan(self) -> Iterator[Records | Flaw]:
+    def scan(self) -> Iterator[RecordBounds | Flaw]:
         state, at = self._state, 0
         if state.inside:
             was_in_record = state.is_in_record
@@ -157,7 +157,7 @@ class Scanner:
             if event:
                 yield event
 
-    def _token(self, at: int) -> tuple[int, Records | Flaw | None]:
+    def _token(self, at: int) -> tuple[int, RecordBounds | Flaw | None]:
         """Takes the token at a place. Returns where to go on, or -1 if the chunk ends inside it."""
         state, token = self._state, chr(self._text[at])
         match state.expect, token:
@@ -215,7 +215,7 @@ class Scanner:
         reason = f"the object that ends here has no array at {'.'.join(self._path)!r}"
         return None if had_records else Flaw(at, f"{reason}; check records=", False)
 
-    def _objects(self, at: int) -> tuple[int, Records]:
+    def _objects(self, at: int) -> tuple[int, RecordBounds]:
         """Takes the object at a place, and all that follow it regularly."""
         in_array = self._state.expect != Expect.DOCUMENT
         then = Expect.AFTER_ELEMENT if in_array else Expect.DOCUMENT
@@ -225,13 +225,13 @@ class Scanner:
             return self._begin(at, then), self._record(at, -1)
         last = int(breaks[np.searchsorted(breaks, first)])
         self._state.expect = then
-        return int(stops[last]), Records(
+        return int(stops[last]), RecordBounds(
             starts[first : last + 1], stops[first : last + 1], in_array
         )
 
-    def _record(self, start: int, stop: int) -> Records:
+    def _record(self, start: int, stop: int) -> RecordBounds:
         in_array = self._state.expect != Expect.DOCUMENT
-        return Records(np.array([start]), np.array([stop]), in_array)
+        return RecordBounds(np.array([start]), np.array([stop]), in_array)
 
     def _begin(self, at: int, then: Expect) -> int:
         state, token = self._state, self._text[at : at + 1]

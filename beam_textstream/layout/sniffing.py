@@ -9,14 +9,14 @@ from beam_textstream.context import Context
 from beam_textstream.counters import Counters
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find.files import File
+from beam_textstream.files import File
 from beam_textstream.framing import encodings, plausibility
 from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
+from beam_textstream.layout import Layout
+from beam_textstream.layout.header import Skipped, read_header, skip_lines
 from beam_textstream.options import MIB, Options
-from beam_textstream.plan.header import Skipped, read_header, skip_lines
-from beam_textstream.plan.ranges import Layout
 from beam_textstream.storage.readahead import open_range
 
 SAMPLE_BYTES = 16 * 1024

@@ -14,12 +14,13 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Self
 
+from beam_textstream.archives import members
+from beam_textstream.archives.members import Member, Zipped
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.storage import members
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.readahead import FETCH_BYTES, FIRST_DEMAND_BYTES, GAP_BYTES
-from beam_textstream.storage.store import Member, Stat, Zipped
+from beam_textstream.storage.store import Stat
 
 _END_SIGNATURE = b"PK\x05\x06"
 _END_RECORD = struct.Struct("<10xH4xI2x")  # The number of members, and the directory's start.
@@ -30,7 +31,7 @@ _METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _TAR_NAME = re.compile(r"\.(?:tar(?:\.\w+)?|t[gbx]z2?)$", re.IGNORECASE)
 
 
-class Listed(NamedTuple):
+class ArchiveEntry(NamedTuple):
     """A member, or an archive that stands for its members."""
 
     stat: Stat
@@ -40,7 +41,7 @@ class Listed(NamedTuple):
 
     @property
     def member(self) -> Member:
-        assert self.stat.member is not None
+        assert isinstance(self.stat.member, Member)
         return self.stat.member
 
 
@@ -57,7 +58,7 @@ def kind_of(content: Cursor, name: str) -> Literal["zip", "tar"] | None:
     return "tar" if _TAR_NAME.search(name) else None
 
 
-def of_zip(archive: Stat, storage: Storage) -> Iterator[Listed]:
+def of_zip(archive: Stat, storage: Storage) -> Iterator[ArchiveEntry]:
     """Takes one request for the end of the file, and one more if the directory starts before it."""
     read_at, size = partial(storage.read, archive), archive.size
     source = Cursor(
@@ -68,7 +69,7 @@ def of_zip(archive: Stat, storage: Storage) -> Iterator[Listed]:
     )
     tail = source.peek(_ZIP_TAIL_BYTES)
     try:
-        with zipfile.ZipFile(_File(source)) as file:
+        with zipfile.ZipFile(_CursorFile(source)) as file:
             infos = sorted(file.infolist(), key=attrgetter("header_offset"))
             _check_end_record(file, tail, read_at)
     except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
@@ -77,7 +78,7 @@ def of_zip(archive: Stat, storage: Storage) -> Iterator[Listed]:
     return map(partial(_zip_entry, archive), infos, stops)
 
 
-def of_tar(archive: Stat, storage: Storage) -> Iterator[Listed]:
+def of_tar(archive: Stat, storage: Storage) -> Iterator[ArchiveEntry]:
     """Takes ever more in a request while members are small, and steps over the large ones."""
     read_at = partial(storage.read, archive)
     stop = demand = 0
@@ -89,18 +90,18 @@ def of_tar(archive: Stat, storage: Storage) -> Iterator[Listed]:
         stop = min(start + demand, archive.size)
         return read_at(start, stop) if start < stop else b""
 
-    by_name: dict[str, Listed] = {}
-    for entry in _tar_entries(archive, _File(Cursor(supply, read_at, archive.size, 0))):
+    by_name: dict[str, ArchiveEntry] = {}
+    for entry in _tar_entries(archive, _CursorFile(Cursor(supply, read_at, archive.size, 0))):
         if entry.member.stop > archive.size:
             raise members.truncated()
         if entry.is_file and entry.link in by_name:  # A hard link has its target's bytes.
             target, name = by_name[entry.link], entry.member.name
-            entry = Listed(target.stat._replace(member=target.member._replace(name=name)))
+            entry = ArchiveEntry(target.stat._replace(member=target.member._replace(name=name)))
         by_name[posixpath.normpath(entry.member.name)] = entry
         yield entry
 
 
-def along_tar(archive: Stat, content: Cursor) -> Iterator[Listed]:
+def along_tar(archive: Stat, content: Cursor) -> Iterator[ArchiveEntry]:
     """Yields each member when `content`, which can only go forward, stands at its first byte."""
     return _tar_entries(archive, _ForwardFile(content))
 
@@ -115,7 +116,7 @@ def _check_end_record(file: zipfile.ZipFile, tail: bytes, read_at: members.ReadA
         raise zipfile.BadZipFile("it ends with another archive's directory")
 
 
-def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> Listed:
+def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> ArchiveEntry:
     name, method = info.orig_filename, info.compress_type
     if not info.flag_bits & _UTF8_NAME:  # The bytes are taken as those of any local name are.
         name = name.encode("cp437").decode("utf-8", "surrogateescape")
@@ -136,10 +137,10 @@ def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> Listed:
         what = _METHODS.get(method, f"method {method}")
         fault = Fault("corrupt", f"this member is compressed with {what}; zip it with Deflate")
     is_folder = name.endswith("/")
-    return Listed(stat, fault, not (is_folder or modes.S_ISLNK(info.external_attr >> 16)))
+    return ArchiveEntry(stat, fault, not (is_folder or modes.S_ISLNK(info.external_attr >> 16)))
 
 
-def _tar_entries(archive: Stat, file: Any) -> Iterator[Listed]:
+def _tar_entries(archive: Stat, file: Any) -> Iterator[ArchiveEntry]:
     try:
         # It reads on past an end, as tars may be joined, and a codec's checksum comes last of all.
         tar = _Tar(fileobj=file, ignore_zeros=True, encoding="utf-8")
@@ -158,12 +159,12 @@ def _tar_entries(archive: Stat, file: Any) -> Iterator[Listed]:
             )
             folder = posixpath.dirname(info.name) if info.issym() else ""
             link = info.linkname and posixpath.normpath(posixpath.join(folder, info.linkname))
-            yield Listed(stat, None, info.isfile() or info.islnk(), link or None)
+            yield ArchiveEntry(stat, None, info.isfile() or info.islnk(), link or None)
     except (tarfile.TarError, ValueError) as error:
         raise _damaged("tar", error) from None
 
 
-class _Header(tarfile.TarInfo):
+class _StrictTarInfo(tarfile.TarInfo):
     """`tarfile` takes a bad or missing header for the end, and the rest would be lost unseen."""
 
     @classmethod
@@ -182,12 +183,12 @@ class _Header(tarfile.TarInfo):
 
 
 class _Tar(tarfile.TarFile):
-    tarinfo = _Header
+    tarinfo = _StrictTarInfo
     members: list[tarfile.TarInfo]
     end: int | None = None  # Just after the last block of zeros that was met.
 
 
-class _File:
+class _CursorFile:
     """A cursor, as the two libraries want it."""
 
     def __init__(self, source: Cursor) -> None:
@@ -207,7 +208,7 @@ class _File:
         return offset
 
 
-class _ForwardFile(_File):
+class _ForwardFile(_CursorFile):
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         self._source.skip_to(offset)
         return self.tell()

@@ -13,10 +13,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
+from typing import NamedTuple
 
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault, Truncated
-from beam_textstream.storage.store import Member, Stat, Zipped
+from beam_textstream.storage.store import Stat
 
 _STEP_BYTES = 256 * 1024
 _CHECKED_BYTES = 16 * 1024 * 1024
@@ -32,57 +33,70 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")  # Its signature, and the lengths of w
 ReadAt = Callable[[int, int], bytes]
 
 
-def cursor(stat: Stat, member: Member, source: Cursor, position: int) -> Cursor:
-    """Returns a cursor in a member, which moves `source`, a cursor in its container."""
-    if not stat.seekable:
-        return Cursor.over(stream(stat, member, source))
+class Zipped(NamedTuple):
+    """How a zip file stores a member."""
 
-    first = _first_byte(member, source.read_at if position else partial(_take, source))
-    checked = checksum = 0
-
-    def supply(start: int) -> bytes:
-        nonlocal checked, checksum
-        if start >= stat.size:
-            return b""
-        source.seek(first + start)
-        data = source.read(stat.size - start)
-        while member.zipped and checked < start and start + len(data) == stat.size:
-            unseen = read_at(checked, min(checked + _CHECKED_BYTES, start))
-            checked, checksum = checked + len(unseen), zlib.crc32(unseen, checksum)
-        if member.zipped and start == checked:
-            so_far = zlib.crc32(data, checksum)
-            if start + len(data) == stat.size and so_far != member.zipped.checksum:
-                raise _damaged("bad CRC-32")
-            checked, checksum = start + len(data), so_far
-        return data
-
-    def read_at(start: int, stop: int) -> bytes:
-        return source.read_at(first + start, first + stop)
-
-    return Cursor(supply, read_at, stat.size, position)
+    method: int
+    size: int
+    checksum: int
 
 
-def window(member: Member, read_at: ReadAt, start: int, stop: int) -> bytes:
-    """Returns a range of a member that is seekable."""
-    first = _first_byte(member, read_at)
-    return read_at(first + start, first + stop)
+class Member(NamedTuple):
+    """A `Part` of an archive. With no name, it is the whole archive, as one stream."""
 
+    container: Stat
+    name: str
+    start: int  # In a zip file, that of its header.
+    stop: int
+    zipped: Zipped | None = None
+    regions: tuple[tuple[int, int], ...] | None = None  # Each start and size, if it is sparse.
 
-def stream(stat: Stat, member: Member, source: Cursor) -> Iterator[bytes]:
-    """Yields all of a member."""
-    source.seek(_first_byte(member, partial(_take, source)))
-    if member.zipped:
-        yield from _unzipped(member.zipped, stat.size, source)
-        return
-    position = 0
-    for start, size in member.regions or [(0, stat.size)]:
-        for hole in range(position, start, _STEP_BYTES):
-            yield bytes(min(start - hole, _STEP_BYTES))
-        position, stop = max(position, start + size), source.position + size
-        while left := stop - source.position:
-            if not (data := source.read(left)):
-                raise truncated()
-            yield data
+    def cursor(self, stat: Stat, source: Cursor, position: int) -> Cursor:
+        if not stat.seekable:
+            return Cursor.over(self.stream(stat, source))
+
+        first = _first_byte(self, source.read_at if position else partial(_take, source))
+        checked = checksum = 0
+
+        def supply(start: int) -> bytes:
+            nonlocal checked, checksum
+            if start >= stat.size:
+                return b""
+            source.seek(first + start)
+            data = source.read(stat.size - start)
+            while self.zipped and checked < start and start + len(data) == stat.size:
+                unseen = read_at(checked, min(checked + _CHECKED_BYTES, start))
+                checked, checksum = checked + len(unseen), zlib.crc32(unseen, checksum)
+            if self.zipped and start == checked:
+                so_far = zlib.crc32(data, checksum)
+                if start + len(data) == stat.size and so_far != self.zipped.checksum:
+                    raise _damaged("bad CRC-32")
+                checked, checksum = start + len(data), so_far
+            return data
+
+        def read_at(start: int, stop: int) -> bytes:
+            return source.read_at(first + start, first + stop)
+
+        return Cursor(supply, read_at, stat.size, position)
+
+    def window(self, read_at: ReadAt, start: int, stop: int) -> bytes:
+        first = _first_byte(self, read_at)
+        return read_at(first + start, first + stop)
+
+    def stream(self, stat: Stat, source: Cursor) -> Iterator[bytes]:
+        source.seek(_first_byte(self, partial(_take, source)))
+        if self.zipped:
+            yield from _unzipped(self.zipped, stat.size, source)
+            return
+        position = 0
+        for start, size in self.regions or [(0, stat.size)]:
+            for hole in range(position, start, _STEP_BYTES):
+                yield bytes(min(start - hole, _STEP_BYTES))
+            position, stop = max(position, start + size), source.position + size
+            while left := stop - source.position:
+                if not (data := source.read(left)):
+                    raise truncated()
+                yield data
 
 
 def truncated() -> Truncated:

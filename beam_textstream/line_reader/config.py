@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from beam_textstream.find.sources import Source
+from beam_textstream.files import Source
 from beam_textstream.formats import Format
 from beam_textstream.options import MIB, Options, check_count, check_type
 from beam_textstream.output.form import Form
@@ -27,7 +27,7 @@ _LATER_OPTIONS = ("format", "record_start", "matching", "members", "exclude")
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class ReaderConfig:
     sources: Sequence[Source]
     options: Options
     gives_lines: bool

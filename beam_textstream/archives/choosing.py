@@ -8,17 +8,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from beam_textstream import patterns
+from beam_textstream.archives import listing
+from beam_textstream.archives.listing import ArchiveEntry
+from beam_textstream.archives.members import Member
 from beam_textstream.compression import detect
 from beam_textstream.compression.codec import START
 from beam_textstream.context import Context
 from beam_textstream.cursor import Cursor
 from beam_textstream.errors import Fault
-from beam_textstream.find import archive_formats, patterns
-from beam_textstream.find.archive_formats import Listed
 from beam_textstream.options import MIB
-from beam_textstream.storage import members, urls
+from beam_textstream.storage import urls
 from beam_textstream.storage.readahead import open_range
-from beam_textstream.storage.store import Member, Stat
+from beam_textstream.storage.store import Stat
 
 LARGEST_ZIP_IN_MEMORY = 64 * MIB
 
@@ -26,40 +28,40 @@ _LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$)")
 _ROOT = re.compile(r"(?:\.?/)*")
 
 
-def files_in(stat: Stat, context: Context) -> Iterator[Listed]:
+def files_in(stat: Stat, context: Context) -> Iterator[ArchiveEntry]:
     """Yields the chosen members of an archive, or else the file itself. Faults come as entries."""
     try:
         with open_range(context.storage, stat) as source:
             is_compressed, content = _decoded(source, stat)
-            kind = archive_formats.kind_of(content, urls.name_in(stat.path))
+            kind = listing.kind_of(content, urls.name_in(stat.path))
         if kind is None:
-            yield Listed(stat)
+            yield ArchiveEntry(stat)
         elif is_compressed or not stat.seekable:
             whole = Member(stat, "", 0, stat.size)
-            yield Listed(stat._replace(seekable=False, data=None, sample=None, member=whole))
+            yield ArchiveEntry(stat._replace(seekable=False, data=None, sample=None, member=whole))
         else:
-            listing = archive_formats.of_zip if kind == "zip" else archive_formats.of_tar
-            yield from _chosen(listing(stat, context.storage), stat, context)
+            entries_of = listing.of_zip if kind == "zip" else listing.of_tar
+            yield from _chosen(entries_of(stat, context.storage), stat, context)
     except Fault as fault:
-        yield Listed(stat, fault)
+        yield ArchiveEntry(stat, fault)
 
 
-def in_one_pass(stat: Stat, source: Cursor, context: Context) -> Iterator[tuple[Listed, Cursor]]:
+def in_one_pass(
+    stat: Stat, source: Cursor, context: Context
+) -> Iterator[tuple[ArchiveEntry, Cursor]]:
     """Yields the chosen members of a whole archive, each with bytes that last until the next."""
     content = _decoded(source, stat)[1]
-    if archive_formats.kind_of(content, urls.name_in(stat.path)) == "zip":
+    if listing.kind_of(content, urls.name_in(stat.path)) == "zip":
         data = _whole_zip(content)
         content = Cursor.over(iter([data]))
         content.fill(len(data))  # So that it can go anywhere.
-        entries = archive_formats.of_zip(
-            Stat(stat.path, len(data), None, data=data), context.storage
-        )
+        entries = listing.of_zip(Stat(stat.path, len(data), None, data=data), context.storage)
     else:
-        entries = archive_formats.along_tar(stat, content)
+        entries = listing.along_tar(stat, content)
     for entry in _chosen(entries, stat, context):
         member = entry.member._replace(container=stat)
         streamed = entry.stat._replace(seekable=False, member=member)
-        yield entry._replace(stat=streamed), members.cursor(streamed, member, content, 0)
+        yield entry._replace(stat=streamed), member.cursor(streamed, content, 0)
 
 
 def _decoded(source: Cursor, stat: Stat) -> tuple[bool, Cursor]:
@@ -82,7 +84,9 @@ def _whole_zip(content: Cursor) -> bytes:
     return data
 
 
-def _chosen(entries: Iterator[Listed], archive: Stat, context: Context) -> Iterator[Listed]:
+def _chosen(
+    entries: Iterator[ArchiveEntry], archive: Stat, context: Context
+) -> Iterator[ArchiveEntry]:
     """Yields the members that the options ask for, each with a path of its own."""
     options, glob = context.options, str(context.options.members)
     excludes = patterns.exclusion(options.exclude or (), "")

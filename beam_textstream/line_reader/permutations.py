@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_textstream.line_reader.recipe import digest
+from beam_textstream.line_reader.config import digest
 
 # The constants of the SplitMix64 generator.
 _STEP = np.uint64(0x9E3779B97F4A7C15)

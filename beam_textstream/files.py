@@ -1,0 +1,115 @@
+"""What a job names, and what that turns out to be: `Source` and `File`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from beam_textstream.errors import Fault
+from beam_textstream.framing.cutter import Mark
+from beam_textstream.partitions import NO_VALUE, unescaped
+from beam_textstream.redaction import redact_signature
+from beam_textstream.storage import urls
+from beam_textstream.storage.store import Stat
+
+
+@runtime_checkable
+class ValueProvider(Protocol):
+    def is_accessible(self) -> bool: ...
+
+    def get(self) -> Any: ...
+
+
+class Source(NamedTuple):
+    """One path, pattern or folder, or the content of one open file."""
+
+    path: str | ValueProvider
+    key: str | None = None
+    metadata: Mapping[str, Any] = {}
+    glob: bool = True
+    overrides: tuple[tuple[str, Any], ...] = ()
+    data: bytes | None = None
+
+    def name(self) -> str:
+        """Returns the path. A `ValueProvider` has one only once the job runs."""
+        return self.path if isinstance(self.path, str) else os.fsdecode(self.path.get())
+
+
+class File(NamedTuple):
+    """One version of a file, as one source matched it."""
+
+    stat: Stat
+    source: Source
+    timestamp: Any = None  # That of the element which named it.
+    fault: Fault | None = None  # Why it is already known to be unreadable.
+    start: Mark | None = None  # Where to start reading, if not at the first record.
+    is_growing: bool = False  # Whether its writer may yet finish a last record that has no end.
+    tag: Any = None  # The caller's own. The stages only hand it on.
+
+    @property
+    def path(self) -> str:
+        """The name as users see it: with no credentials, and escapes for bytes that are no text."""
+        path = redact_signature(self.stat.path)
+        if path.isascii():
+            return path
+        return path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+    @property
+    def key(self) -> str:
+        return self.path if self.source.key is None else self.source.key
+
+    @property
+    def is_member(self) -> bool:
+        return self.stat.is_member
+
+    @property
+    def is_whole_archive(self) -> bool:
+        """Whether it stands for members that are found only as it is read, in one pass."""
+        return self.stat.member is not None and not self.is_member
+
+    @property
+    def unread_bytes(self) -> int:
+        """About how many stored bytes there are to read."""
+        size = self.stat.size
+        if self.start is None or self.start.offset > size:  # It is compressed.
+            return size
+        return size - self.start.offset
+
+
+def started(files: Iterator[File]) -> Iterator[File]:
+    """Makes the first request now, on this thread."""
+    return chain(list(islice(files, 1)), files)
+
+
+def described(file: File) -> File:
+    """Adds what `file_metadata` tells of a file to its source's metadata."""
+    if file.is_whole_archive:  # Its members are, and its own size would pass for the user's entry.
+        return file
+    facts = _facts(file.stat) if file.fault is None else {}
+    metadata = {**facts, **partitions(file.path), **file.source.metadata}
+    return file._replace(source=file.source._replace(metadata=metadata))
+
+
+def _facts(stat: Stat) -> dict[str, Any]:
+    """Returns the size and time of a file, where they are known."""
+    known: dict[str, Any] = {"size": stat.size} if stat.seekable or stat.size or stat.member else {}
+    if stat.modified is not None:
+        with suppress(ValueError, OverflowError, OSError):  # A tar may give any number.
+            known["modified"] = datetime.fromtimestamp(stat.modified, UTC).isoformat()
+    return known
+
+
+def partitions(path: str) -> dict[str, str]:
+    """Returns what the `name=value` folders of a path say."""
+    url = urls.parse(urls.name_in(path))
+    folders = url.key.split("/")[:-1]
+    if urls.is_web(path):  # The URL's own escapes lie over those of the folder's name.
+        folders = list(map(unescaped, folders))
+    pairs = (folder.partition("=") for folder in folders)
+    return {
+        unescaped(name): unescaped(value)
+        for name, sign, value in pairs
+        if name and sign and value != NO_VALUE
+    }
