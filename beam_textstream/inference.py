@@ -8,7 +8,6 @@ from typing import Any
 
 from beam_textstream import local
 from beam_textstream.context import Context
-from beam_textstream.errors import Fault
 from beam_textstream.files import File, Source
 from beam_textstream.find.files import find
 from beam_textstream.formats import Format
@@ -16,9 +15,10 @@ from beam_textstream.framing.blocks import Block
 from beam_textstream.layout.sniffing import layout_of
 from beam_textstream.options import MIB, Options
 from beam_textstream.output.failures import error_of
-from beam_textstream.output.form import convert
+from beam_textstream.output.form import Converted, convert
 from beam_textstream.output.forms import form_for
 from beam_textstream.plan.ranges import FileRange
+from beam_textstream.read.batch import Batch
 
 _LOGGER = logging.getLogger(__name__)
 SAMPLED_FILES = 10
@@ -57,14 +57,14 @@ class Sampler:
 
     Args:
         most: How many records of each file to read, if not all.
-        on_fault: Is told of each bad record or file.
+        on_batch: Is shown each batch, and what came of it.
     """
 
     def __init__(
         self,
         context: Context,
         most: int | None,
-        on_fault: Callable[[Fault, File], None] = lambda *_: None,
+        on_batch: Callable[[Batch, Converted], None] = lambda *_: None,
     ) -> None:
         given = context.options.format
         assert given is not None
@@ -75,7 +75,7 @@ class Sampler:
         self.context = context.with_options(format=self._format, output="dicts", dead_letters=True)
         self.records = 0
         self._inference = self._format.inference()
-        self._most, self._on_fault = most, on_fault
+        self._most, self._on_batch = most, on_batch
         self._error: Exception | None = None
 
     def add(self, file: File) -> bool:
@@ -91,10 +91,10 @@ class Sampler:
                     and content.is_unended
                 ):
                     break  # Half a value would look like one of another type.
-                _, elements, faults = convert(batch, form, context)
-                for fault in faults:
-                    self._error = self._error or error_of(fault, batch.file)
-                    self._on_fault(fault, batch.file)
+                _, elements, faults = converted = convert(batch, form, context)
+                self._on_batch(batch, converted)
+                if faults and self._error is None:
+                    self._error = error_of(faults[0], batch.file)
                 records = list(elements)[: self._most and self._most - count]
                 self._inference.add(records)
                 count += len(records)

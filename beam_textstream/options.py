@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypedDict, get_args
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from beam_textstream.compression import detect
 from beam_textstream.formats import Format, format_from_config
 from beam_textstream.framing import encodings
 from beam_textstream.framing.dialect import Dialect
 from beam_textstream.framing.framer import Framer
+from beam_textstream.settings import check_settings, check_type, setting, settings_of
 
 MIB = 1024 * 1024
 
@@ -26,7 +27,7 @@ Overrides = tuple[tuple[str, Any], ...]
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keyword arguments of the readers. docs/reference.md gives their meanings."""
+    """The readers' keyword arguments, for type checkers. `Options` declares what they mean."""
 
     format: Format | str | None
     output: Output
@@ -72,51 +73,133 @@ class Policy(NamedTuple):
     judges_text: bool = True  # Whether a file's start can change its dialect, or get it refused.
 
 
+def _encoding(_: "Options", name: str, given: Any) -> str:
+    check_type(name, given, (str,))
+    return encodings.canonical_name(given)
+
+
+def _one_or_many(kind: type, name: str, given: Any) -> tuple[Any, ...]:
+    values = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+    if kind is bytes:
+        values = tuple(each.encode() if isinstance(each, str) else each for each in values)
+    for each in values:
+        check_type(name, each, (kind,))
+    return values
+
+
+def _patterns(_: "Options", name: str, given: Any) -> tuple[str, ...]:
+    return _one_or_many(str, name, given)
+
+
+def _expression(options: "Options", name: str, given: Any) -> re.Pattern[Any]:
+    check_type(name, given, (str, bytes, re.Pattern))
+    if isinstance(given, re.Pattern):
+        check_type(f"the pattern of {name}", given.pattern, (options.text_type,))
+        return given
+    try:
+        return re.compile(*_one_or_many(options.text_type, name, given))
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{name} is not a regular expression: {error}") from None
+
+
+def _expression_or_literals(options: "Options", name: str, given: Any) -> object:
+    if isinstance(given, re.Pattern):
+        return _expression(options, name, given)
+    if not (literals := _one_or_many(options.text_type, name, given)):
+        raise ValueError(f"{name} is empty, so nothing would match; leave it out to read all")
+    return literals
+
+
+def _moment(_: "Options", name: str, given: Any) -> datetime:
+    check_type(name, given, (datetime, str))
+    example = "such as '2026-01-31T00:00:00Z'"
+    try:
+        moment: datetime = datetime.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise ValueError(f"{name} must be an ISO time, {example}, not {given!r}") from None
+    if moment.utcoffset() is None:
+        raise ValueError(f"{name} needs a time zone, {example}, as workers may be in another")
+    return moment
+
+
+def _format(_: "Options", name: str, given: Any) -> Format:
+    if not isinstance(given, Format):
+        raise TypeError(f"{name} must be one such as Csv(...), not {given!r}")
+    return given
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
     """Checked options: those of `ReadOptions`, and two that the entry points set."""
 
-    format: Format | None = None
-    output: Output = "keyed"
-    line_numbers: bool = True
-    encoding: str | None = "utf-8"
-    errors: Errors = "strict"
-    delimiter: str | bytes | None = None
-    universal_newlines: bool = False
-    keep_ends: bool = False
-    skip_header_lines: int = 0
-    keep_header: bool = False
-    quotechar: str | None = None
-    separator: str | None = None
-    escapechar: str | bytes | None = None
-    record_start: re.Pattern[Any] | None = None
-    matching: re.Pattern[Any] | tuple[Any, ...] | None = None
-    exclude: tuple[str, ...] | None = None
-    modified_after: datetime | None = None
-    modified_before: datetime | None = None
-    file_metadata: bool = False
-    members: str | None = None
-    bookmark: Any = None
-    follow: float | None = None
-    follow_for: float | None = None
-    settle: float = 300.0
-    compression: Compression = "auto"
-    split_compressed: bool | Literal["auto"] = "auto"
-    allow_empty_match: bool = False
-    max_line_bytes: int = 64 * MIB
-    desired_bundle_size: int = 64 * MIB
-    io_threads: int = 32
-    max_retries: int = 5
-    request_timeout: float = 30.0
-    storage_options: Mapping[str, Any] | None = dataclasses.field(default=None, repr=False)
-    index_dir: str | os.PathLike[str] | None = dataclasses.field(default=None, repr=False)
+    format: Format | None = setting(None, normalize=_format, decides="records")
+    output: Output = setting("keyed")
+
+    exclude: tuple[str, ...] | None = setting(
+        None, "a pattern of names to leave out", normalize=_patterns, decides="records"
+    )
+    modified_after: datetime | None = setting(
+        None, "files from this time on, such as 2026-01-31T00:00:00Z", normalize=_moment
+    )
+    modified_before: datetime | None = setting(None, "files before this time", normalize=_moment)
+    members: str | None = setting(
+        None, "a pattern of the members to read in zip and tar files", decides="cuts"
+    )
+    file_metadata: bool = setting(False, "add size, time and name=value folders to the metadata")
+    allow_empty_match: bool = setting(False, "a source may match nothing")
+
+    encoding: str | None = setting(
+        "utf-8", "`none` gives raw bytes", normalize=_encoding, decides="cuts"
+    )
+    errors: Errors = setting("strict", "what bytes that are not text do", decides="records")
+    delimiter: str | bytes | None = setting(None, "what ends a line", decides="cuts")
+    universal_newlines: bool = setting(False, "LF, CRLF and CR all end a line", decides="cuts")
+    record_start: re.Pattern[Any] | None = setting(
+        None,
+        "a regular expression for the start of a record's first line",
+        normalize=_expression,
+        decides="cuts",
+    )
+    keep_ends: bool = setting(False, "keep the delimiter in the text", decides="records")
+    skip_header_lines: int = setting(
+        0, "records to skip at the start of each file", least=0, decides="cuts"
+    )
+    keep_header: bool = setting(False, "put those in each line's metadata", decides="records")
+    quotechar: str | None = setting(
+        None, "read CSV records, whose fields may hold line ends", decides="cuts"
+    )
+    separator: str | None = setting(None, "what comes between CSV fields", decides="cuts")
+    escapechar: str | bytes | None = setting(None, "a delimiter after it is data", decides="cuts")
+    line_numbers: bool = setting(True, "count lines", decides="records")
+    max_line_bytes: int = setting(64 * MIB, "a longer record is an error", least=1)
+    matching: re.Pattern[Any] | tuple[Any, ...] | None = setting(
+        None, "text that a record must hold", normalize=_expression_or_literals, decides="records"
+    )
+
+    bookmark: Any = setting(None, "a folder; start after its last commit")
+    follow: float | None = setting(None, "poll again after so many seconds, for ever")
+    follow_for: float | None = setting(None, "stop following after so many seconds")
+    settle: float = setting(300.0, "how many seconds a record with no end waits", least=0)
+
+    compression: Compression = setting(
+        "auto", "the codec", choices=("auto", None, *detect.CODECS), decides="cuts"
+    )
+    split_compressed: bool | Literal["auto"] = setting("auto", "survey compressed files")
+    index_dir: str | os.PathLike[str] | None = setting(
+        None, "where surveys are kept", is_secret=True
+    )
+    desired_bundle_size: int = setting(64 * MIB, "the bytes in a first range or a pack", least=1)
+    io_threads: int = setting(32, "requests in flight", least=1)
+    max_retries: int = setting(5, "retries with no progress", least=0)
+    request_timeout: float = setting(30.0, "seconds to wait for a connection or more bytes")
+    storage_options: Mapping[str, Any] | None = setting(None, "passed to fsspec", is_secret=True)
 
     dead_letters: bool = False
     policy: Policy = Policy()  # noqa: RUF009 - immutable
 
     @classmethod
     def from_user(cls, options: ReadOptions) -> "Options":
-        known = list(ReadOptions.__annotations__)
+        known = [each.name for each in settings_of(Options)]
         for name in options:
             if name not in known:
                 near = difflib.get_close_matches(name, known, n=1)
@@ -134,48 +217,23 @@ class Options:
         return cls(**given)
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            value = getattr(self, name)
-            if not any(value == choice and type(value) is type(choice) for choice in choices):
-                raise ValueError(f"{name} must be one of {choices}, not {value!r}")
-        for name, types in _TYPES.items():
-            check_type(name, getattr(self, name), types)
-        for name, least in _LEAST.items():
-            check_count(name, getattr(self, name), least)
+        check_settings(self)
         for name in ("quotechar", "escapechar", *["separator"] * (self.format is None)):
-            check_character(name, getattr(self, name))
+            if (mark := getattr(self, name)) is not None and len(mark) != 1:
+                raise ValueError(f"{name} must be one character, not {mark!r}")
         for name in ("request_timeout", "follow", "follow_for"):
             if (seconds := getattr(self, name)) is not None and not seconds > 0:
                 raise ValueError(f"{name} must be above 0, not {seconds!r}")
         if self.follow == math.inf:
             raise ValueError("follow is the seconds between two polls; it goes on for ever anyway")
-        if not self.settle >= 0:
-            raise ValueError(f"settle must be at least 0, not {self.settle!r}")
-        self._normalize()
         self._check_format()
         self._check_combinations()
-
-    def _normalize(self) -> None:
-        """Leaves one form of each option that users may give in several."""
-        text = bytes if self.encoding is None else str
-        forms: dict[str, Callable[[str, Any], object]] = {
-            "encoding": lambda _, name: encodings.canonical_name(name),
-            "record_start": functools.partial(_expression, text),
-            "matching": functools.partial(_expression_or_literals, text),
-            "exclude": functools.partial(_one_or_many, str),
-            **dict.fromkeys(("modified_after", "modified_before"), _moment),
-        }
-        for name, form in forms.items():
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, form(name, value))
 
     def _check_format(self) -> None:
         if self.format is None:
             if self.output == "dicts":
                 raise ValueError("output='dicts' needs format=, such as Csv(...)")
             return
-        if not isinstance(self.format, Format):
-            raise TypeError(f"format must be one such as Csv(...), not {self.format!r}")
         if self.output == "text" or self.encoding is None or self.keep_ends:
             raise ValueError("format does not go with output='text', encoding=None or keep_ends")
         if "line_number" in self.format.places.values() and not self.line_numbers:
@@ -228,13 +286,18 @@ class Options:
 
     def cutting_fingerprint(self) -> dict[str, str]:
         """The options that decide where records lie. A bookmark stores them."""
-        values = {name: getattr(self, name) for name in _CUTTING}
+        cutting = (each.name for each in settings_of(Options) if each.decides == "cuts")
+        values = {name: getattr(self, name) for name in cutting}
         values["separator"] = self.quotechar and (self.separator or ",")
         if (pattern := self.record_start) is not None:  # Its `repr` is cut short.
             flags = pattern.flags & ~re.UNICODE
             values["record_start"] = (pattern.pattern, flags) if flags else pattern.pattern
         values["format"] = (self.format and self.format.cutting_settings) or None
         return {name: repr(value) for name, value in values.items()}
+
+    @property
+    def text_type(self) -> type:
+        return bytes if self.encoding is None else str
 
     @property
     def is_incremental(self) -> bool:
@@ -260,87 +323,3 @@ class Options:
             record_start=self.record_start,
         )
         return lines if self.format is None else self.format.framed(lines)
-
-
-_CUTTING = (
-    *("encoding", "delimiter", "universal_newlines", "quotechar", "separator", "escapechar"),
-    *("skip_header_lines", "record_start", "compression", "members"),
-)
-_CHOICES: dict[str, tuple[object, ...]] = {
-    "output": get_args(Output),
-    "errors": get_args(Errors),
-    "compression": ("auto", None, *detect.CODECS),
-    "split_compressed": ("auto", True, False),
-}
-_NONE = type(None)
-_TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("line_numbers", "universal_newlines", "keep_ends"), (bool,)),
-    **dict.fromkeys(("keep_header", "allow_empty_match", "file_metadata"), (bool,)),
-    **dict.fromkeys(("encoding", "quotechar", "separator", "members"), (str, _NONE)),
-    **dict.fromkeys(("delimiter", "escapechar"), (str, bytes, _NONE)),
-    **dict.fromkeys(("request_timeout", "settle"), (int, float)),
-    **dict.fromkeys(("follow", "follow_for"), (int, float, _NONE)),
-    "storage_options": (Mapping, _NONE),
-    "index_dir": (str, os.PathLike, _NONE),
-}
-_LEAST = {
-    **dict.fromkeys(("skip_header_lines", "max_retries"), 0),
-    **dict.fromkeys(("max_line_bytes", "desired_bundle_size", "io_threads"), 1),
-}
-
-
-def _one_or_many(kind: type, name: str, given: Any) -> tuple[Any, ...]:
-    values = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
-    if kind is bytes:
-        values = tuple(each.encode() if isinstance(each, str) else each for each in values)
-    for each in values:
-        check_type(name, each, (kind,))
-    return values
-
-
-def _expression(kind: type, name: str, given: Any) -> re.Pattern[Any]:
-    check_type(name, given, (str, bytes, re.Pattern))
-    if isinstance(given, re.Pattern):
-        check_type(f"the pattern of {name}", given.pattern, (kind,))
-        return given
-    try:
-        return re.compile(*_one_or_many(kind, name, given))
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"{name} is not a regular expression: {error}") from None
-
-
-def _expression_or_literals(kind: type, name: str, given: Any) -> object:
-    if isinstance(given, re.Pattern):
-        return _expression(kind, name, given)
-    if not (literals := _one_or_many(kind, name, given)):
-        raise ValueError(f"{name} is empty, so nothing would match; leave it out to read all")
-    return literals
-
-
-def _moment(name: str, given: Any) -> datetime:
-    check_type(name, given, (datetime, str))
-    example = "such as '2026-01-31T00:00:00Z'"
-    try:
-        moment: datetime = datetime.fromisoformat(given) if isinstance(given, str) else given
-    except ValueError:
-        raise ValueError(f"{name} must be an ISO time, {example}, not {given!r}") from None
-    if moment.utcoffset() is None:
-        raise ValueError(f"{name} needs a time zone, {example}, as workers may be in another")
-    return moment
-
-
-def check_type(name: str, value: object, types: tuple[type, ...]) -> None:
-    if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
-        wanted = " or ".join("None" if each is _NONE else each.__name__ for each in types)
-        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
-
-
-def check_count(name: str, value: int, least: int) -> None:
-    check_type(name, value, (int,))
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-
-
-def check_character(name: str, value: str | bytes | None) -> None:
-    if value is not None and len(value) != 1:
-        raise ValueError(f"{name} must be one character, not {value!r}")

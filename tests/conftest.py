@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from beam_textstream.cli.main import main
 from tests.support.offline import stay_offline
 
 pytest.register_assert_rewrite("tests.support.contract", "tests.support.driver")
@@ -38,3 +39,14 @@ def put(tmp_path):
 @pytest.fixture(autouse=True)
 def no_options_from_earlier_pipelines(monkeypatch):
     monkeypatch.setattr("apache_beam.io.filesystems.FileSystems._pipeline_options", None)
+
+
+@pytest.fixture
+def call(capfd):
+    """Runs the command. Gives its status, its output and its errors."""
+
+    def call(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capfd.readouterr()
+
+    return call

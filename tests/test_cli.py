@@ -19,15 +19,6 @@ COMMAND = [sys.executable, "-m", "beam_textstream"]
 DATA = prose(20_000).encode()
 
 
-@pytest.fixture
-def call(capfd):
-    def call(*arguments):
-        status = main(list(map(str, arguments)))
-        return status, *capfd.readouterr()
-
-    return call
-
-
 def test_cat(put, call):
     path = put("f", COMPRESSORS["gz"]("h\r\né\r\n".encode("utf-16")))
     assert call("cat", path) == (0, "h\né\n", "")

@@ -1,27 +1,25 @@
-"""The command's flags, and the options that they stand for."""
+"""The command's flags, which are made from the declarations of options and formats."""
 
 import argparse
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, cast, get_args
+from typing import Any
 
-from beam_textstream.compression.detect import CODECS
-from beam_textstream.formats import format_from_config
-from beam_textstream.options import Errors, ReadOptions
+from beam_textstream.formats import FORMATS, NAMES
+from beam_textstream.options import Options
+from beam_textstream.settings import Setting, settings_of
 
 _INTERVAL = 1.0
-_FORMAT_SETTINGS = (
-    *("schema", "header", "null_values", "decimal", "thousands", "date_format"),
-    *("timestamp_format", "from_source"),
-)
+_OPTIONS = {each.name: each for each in settings_of(Options) if each.help}
+_FORMAT_SETTINGS = {e.name: e for kind in FORMATS.values() for e in settings_of(kind) if e.help}
+_ONLY_FOR_CAT = ("bookmark", "follow", "follow_for", "settle")
 _FLAGS = {
-    **{
-        name: "--" + name.replace("_", "-")
-        for name in (*ReadOptions.__annotations__, *_FORMAT_SETTINGS)
-    },
+    **{name: "--" + name.replace("_", "-") for name in (*_OPTIONS, *_FORMAT_SETTINGS)},
     "null_values": "--null-value",
+    "format": "--format",
+    "output": "--output",
 }
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Quoted text is matched too, so that it is passed over: it may be the user's.
@@ -39,7 +37,7 @@ class _Version(argparse.Action):
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     words = list(argv)
-    for index, (word, following) in enumerate(pairwise(words)):
+    for index, (word, following) in enumerate(pairwise([*words, ""])):
         if word == "--follow" and not re.fullmatch(r"[\d.]+", following):
             words[index] = f"--follow={_INTERVAL}"  # Else argparse takes a source for its value.
     return _parser().parse_args(words)
@@ -52,13 +50,25 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True)
     shared = _shared_flags()
-    cat = commands.add_parser("cat", parents=[shared, _cat_flags()], help="print the records")
-    style = cat.add_mutually_exclusive_group()
-    style.add_argument("--json", action="store_true", help="print JSON Lines, with positions")
-    style.add_argument("-n", dest="numbered", action="store_true", help="number lines as grep does")
-    plan = commands.add_parser("plan", parents=[shared], help="say how each file would be read")
-    plan.add_argument("--json", action="store_true", help="print JSON Lines, not a table")
-    commands.add_parser("index", parents=[shared], help="survey files into --index-dir")
+
+    def command(name: str, help: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, parents=[shared], help=help, description=help)
+
+    cat = command("cat", "print the records")
+    _add(cat.add_argument_group("only what is new"), (_OPTIONS[name] for name in _ONLY_FOR_CAT))
+    add = cat.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print JSON Lines, with positions")
+    add("-n", dest="numbered", action="store_true", help="number lines as grep does")
+    add("--output", choices=["dicts"], help="with --format, infer no schema")
+
+    add = command("schema", "say how the files are understood, and print a schema").add_argument
+    add("--as", dest="language", choices=("python", "yaml", "bigquery"), default="python")
+    add("--sample", type=int, metavar="N", help="read only N records of each file")
+    command("check", "count the rows and the failures that a job would get")
+    add = command("plan", "say how each file would be cut").add_argument
+    add("--json", action="store_true", help="print JSON Lines, not a table")
+    command("index", "survey files into --index-dir")
+
     commit = commands.add_parser("commit", help="accept a bookmarked run that has succeeded")
     commit.add_argument("folder", metavar="FOLDER", help="the bookmark")
     commit.add_argument("--run", metavar="ID", help="by default the one that was begun last")
@@ -66,24 +76,68 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def read_options(arguments: argparse.Namespace) -> ReadOptions:
+def _shared_flags() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
+    add = parser.add_argument
+    add("sources", nargs="+", metavar="SOURCE", help="a path, URL, pattern or folder; - for stdin")
+    reading = parser.add_argument_group("reading")
+    _add(reading, (each for name, each in _OPTIONS.items() if name not in _ONLY_FOR_CAT))
+    reading.add_argument("--regex", help="a regular expression that a record must hold")
+    typed = parser.add_argument_group("typed rows")
+    typed.add_argument("--format", choices=NAMES)
+    _add(typed, _FORMAT_SETTINGS.values())
+    return parser
+
+
+def _add(group: Any, settings: Iterable[Setting]) -> None:
+    for each in settings:  # A flag that is not given is left out, so that the default holds.
+        details = {"dest": each.name, "default": argparse.SUPPRESS, "help": each.help}
+        group.add_argument(_FLAGS[each.name], **details | _syntax(each))
+
+
+def _syntax(each: Setting) -> dict[str, Any]:
+    """How a value of this setting is written at a shell."""
+    if each.choices:
+        words = {str(choice).lower(): choice for choice in each.choices}
+        return {"type": lambda text: words.get(text.lower(), text), "metavar": "|".join(words)}
+    if bool in each.types:
+        return {"action": argparse.BooleanOptionalAction}
+    if int in each.types:
+        return {"type": float if float in each.types else int, "metavar": "N"}
+    if Mapping in each.types:
+        return {"type": _json, "metavar": "JSON"}
+    if tuple in each.types or Sequence in each.types:
+        return {"action": "append", "metavar": "TEXT", "help": f"{each.help}; may be repeated"}
+    if each.name in ("delimiter", "separator"):
+        return {"type": _unescaped, "metavar": "TEXT", "help": rf"{each.help}; \t and such work"}
+    return {"type": _or_none if each.name in ("encoding", "quotechar") else str, "metavar": "TEXT"}
+
+
+def format_config(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Returns what the flags say of the format, as `format_from_config` takes it."""
     flags = vars(arguments)
-    options = {name: flags[name] for name in ReadOptions.__annotations__ if name in flags}
     settings = {name: flags[name] for name in _FORMAT_SETTINGS if name in flags}
-    if "format" in options:
-        options["format"] = format_from_config({"type": options["format"], **settings})
-        options["output"] = "dicts"
-    elif settings:
-        raise ValueError(f"{_FLAGS[next(iter(settings))]} needs --format")
-    if "regex" in flags:
+    return {"type": arguments.format, **settings} if arguments.format else settings
+
+
+def read_options(arguments: argparse.Namespace, config: Mapping[str, Any]) -> Options:
+    flags = vars(arguments)
+    options: Any = {name: flags[name] for name in _OPTIONS if name in flags}
+    if "type" in config:
+        options["format"] = config
+    elif config or flags.get("output"):
+        raise ValueError(f"{_FLAGS[next(iter(config), 'output')]} needs --format")
+    if (regex := arguments.regex) is not None:
+        if "matching" in options:
+            raise ValueError("--matching and --regex both choose records; pass only one")
         try:
             is_raw = options.get("encoding", "") is None
-            options["matching"] = re.compile(flags["regex"].encode() if is_raw else flags["regex"])
+            options["matching"] = re.compile(regex.encode() if is_raw else regex)
         except re.error as error:
             raise ValueError(f"--regex is not a regular expression: {error}") from None
-    if flags.get("numbered") and ("format" in options or "line_numbers" in options):
+    if flags.get("numbered") and (config or not options.get("line_numbers", True)):
         raise ValueError("-n numbers lines, so it goes with neither --format nor --no-line-numbers")
-    return cast(ReadOptions, options)
+    return Options.from_user(options)
 
 
 def as_flags(message: str) -> str:
@@ -96,92 +150,15 @@ def as_flags(message: str) -> str:
         if value == "False":
             return _FLAGS[name].replace("--", "--no-")
         if not value or value == "True":
-            return _FLAGS[name]
+            return _FLAGS[name] + " " * (found.string[found.end() :][:1] == "{")
         return f"{_FLAGS[name]} {'none' if value == 'None' else value}"
 
-    return _OPTION.sub(flag, message)
-
-
-def _flags() -> argparse.ArgumentParser:
-    # A flag that is not given is left out, so that the library's default holds.
-    return argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
-
-
-def _shared_flags() -> argparse.ArgumentParser:
-    parser = _flags()
-    add = parser.add_argument
-    add("sources", nargs="+", metavar="SOURCE", help="a path, URL, pattern or folder; - for stdin")
-
-    add = parser.add_argument_group("choosing files").add_argument
-    add("--exclude", action="append", metavar="PATTERN", help="may be repeated")
-    add("--modified-after", metavar="TIME", help="such as 2026-01-31T00:00:00Z")
-    add("--modified-before", metavar="TIME")
-    add("--members", metavar="PATTERN", help="read these members of zip and tar files")
-    add("--file-metadata", action="store_true", help="add size, time and name=value folders")
-    add("--allow-empty-match", action="store_true")
-
-    add = parser.add_argument_group("text").add_argument
-    add("--encoding", type=_or_none, help="default utf-8; `none` for raw bytes")
-    add("--errors", choices=get_args(Errors))
-    add("--delimiter", type=_unescaped, help=r"what ends a line; escapes such as \n work")
-    add("--universal-newlines", action="store_true", help="LF, CRLF and CR all end a line")
-    add("--record-start", metavar="REGEX", help="what the first line of a record starts with")
-    add("--keep-ends", action="store_true", help="keep the delimiter in the text")
-    add("--skip-header-lines", type=int, metavar="N")
-    add("--keep-header", action="store_true", help="put the header in each line's metadata")
-    add("--quotechar", type=_or_none, help="read CSV records, whose fields may hold newlines")
-    add("--separator", type=_unescaped, help="the CSV separator; default a comma")
-    add("--escapechar")
-    add("--no-line-numbers", dest="line_numbers", action="store_false")
-    add("--max-line-bytes", type=int, metavar="N")
-
-    add = parser.add_argument_group("typed rows, which are printed as JSON Lines").add_argument
-    add("--format", choices=("csv", "jsonl"))
-    add("--schema", help="such as id:int,day:date?")
-    add("--no-header", dest="header", action="store_false", help="columns are in schema order")
-    add("--null-value", dest="null_values", action="append", metavar="TEXT")
-    for flag in ("--decimal", "--thousands", "--date-format", "--timestamp-format"):
-        add(flag, metavar="TEXT")
-    add("--from-source", type=_json, metavar="JSON", help='such as {"line": "line_number"}')
-
-    add = parser.add_argument_group("compression and stores").add_argument
-    add("--compression", type=_or_none, help=f"auto (the default), none, {', '.join(CODECS)}")
-    add("--split-compressed", type=_auto_or_bool, metavar="{auto,true,false}")
-    add("--index-dir", metavar="FOLDER", help="where surveys are kept")
-    for flag in ("--desired-bundle-size", "--io-threads", "--max-retries"):
-        add(flag, type=int, metavar="N")
-    add("--request-timeout", type=float, metavar="SECONDS")
-    add("--storage-options", type=_json, metavar="JSON", help="passed to fsspec")
-    return parser
-
-
-def _cat_flags() -> argparse.ArgumentParser:
-    parser = _flags()
-    add = parser.add_argument_group("only the matches").add_mutually_exclusive_group().add_argument
-    add("--matching", action="append", metavar="TEXT", help="may be repeated, to take any")
-    add("--regex", metavar="REGEX")
-
-    add = parser.add_argument_group("only what is new").add_argument
-    add("--bookmark", metavar="FOLDER", help="start after its last commit")
-    add(
-        "--follow",
-        type=float,
-        nargs="?",
-        const=_INTERVAL,
-        metavar="SECONDS",
-        help="look again; default 1",
-    )
-    add("--follow-for", type=float, metavar="SECONDS")
-    add("--settle", type=float, metavar="SECONDS", help="how long half a record waits; default 300")
-    return parser
+    spelt = _OPTION.sub(flag, message)
+    return re.sub(r"(?<=--from-source )\{.*?\}", lambda m: repr(m[0].replace("'", '"')), spelt)
 
 
 def _or_none(text: str) -> str | None:
     return None if text.lower() == "none" else text
-
-
-def _auto_or_bool(text: str) -> object:
-    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _unescaped(text: str) -> str:

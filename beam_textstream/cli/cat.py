@@ -1,6 +1,7 @@
 """Prints records."""
 
 import base64
+import dataclasses
 import datetime
 import json
 import os
@@ -28,7 +29,7 @@ def cat(
     options = context.options
     form: Form = Lines(options) if as_json or numbered else Texts(options)
     if options.format is not None:
-        form = form_for(options)
+        form = form_for(dataclasses.replace(options, output="dicts"))
     if options.is_incremental:
         batches = Follower(sources, context).batches()
     else:

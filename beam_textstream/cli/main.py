@@ -1,20 +1,29 @@
 """Runs a command, and turns what goes wrong into one line and an exit status."""
 
 import argparse
+import dataclasses
 import os
 import sys
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from beam_textstream.cli import plans, stdin
-from beam_textstream.cli.arguments import as_flags, parse, read_options
+from beam_textstream.cli.arguments import as_flags, format_config, parse, read_options
 from beam_textstream.cli.cat import cat
+from beam_textstream.cli.check import check
+from beam_textstream.compression.detect import split_suffixes
 from beam_textstream.context import Context
 from beam_textstream.errors import TextStreamError
+from beam_textstream.files import File, Source
+from beam_textstream.find.files import find
 from beam_textstream.find.sources import gather
+from beam_textstream.formats import FORMATS
 from beam_textstream.incremental.bookmark import Bookmark
 from beam_textstream.inference import with_schema
 from beam_textstream.options import Options
+from beam_textstream.output.failures import error_of
+from beam_textstream.settings import check_count
+from beam_textstream.storage import urls
 
 _UNREADABLE, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -24,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     out = sys.stdout.buffer
     try:
         try:
-            _run(arguments, out)
+            return 0 if _run(arguments, out) else _UNREADABLE
         finally:
             out.flush()
     except BrokenPipeError:
@@ -39,25 +48,70 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(arguments: argparse.Namespace, out: BinaryIO) -> None:
-    if arguments.command == "commit":
+def _run(arguments: argparse.Namespace, out: BinaryIO) -> bool:
+    """Returns False if the command has reported failures."""
+    command = arguments.command
+    if command == "commit":
         bookmark = Bookmark(arguments.folder, storage_options=arguments.storage_options)
         out.write(f"committed run {bookmark.commit(arguments.run)}\n".encode())
-        return
-    options = Options.from_user(read_options(arguments))
-    given = [stdin.source(options, arguments.command) if n == "-" else n for n in arguments.sources]
-    sources = gather(given, options)
+        return True
+    if command in ("check", "schema"):
+        return _examine(arguments, out)
+    options = read_options(arguments, format_config(arguments))
+    format_ = options.format
+    if format_ is not None:
+        # A stream cannot be sampled first, and need not be if its values have their own types.
+        is_stream = "-" in arguments.sources and format_.has_types
+        if command != "cat" or arguments.output or is_stream:
+            options = dataclasses.replace(options, output="dicts")
+    sources = _sources(arguments, options)
     context = Context(with_schema(options, sources), storage_type=stdin.StorageWithStdin)
-    if arguments.command == "cat":
+    if command == "cat":
         cat(sources, context, out, arguments.json, arguments.numbered)
         if options.bookmark is not None and sys.stderr.isatty():
             print(
                 "To start after this next time, run: beam-textstream commit FOLDER", file=sys.stderr
             )
-    elif arguments.command == "plan":
+    elif command == "plan":
         plans.plan(sources, context, out, arguments.json)
     else:
         plans.build_index(sources, context, out)
+    return True
+
+
+def _examine(arguments: argparse.Namespace, out: BinaryIO) -> bool:
+    config = format_config(arguments)
+    options = read_options(arguments, config if arguments.format else {})
+    sources = _sources(arguments, options)
+    files = list(find(sources, Context(options)))
+    if not arguments.format:
+        config = _implied_by(files) | config
+        options = read_options(arguments, config)
+    if arguments.command == "check":
+        return check(files, Context(with_schema(options, sources)), out)
+    if options.format is None:
+        if files and (fault := files[0].fault):
+            raise error_of(fault, files[0])
+        raise ValueError("the files' names do not say what they hold; pass --format")
+    if arguments.sample is not None:
+        check_count("--sample", arguments.sample, 1)
+    from beam_textstream.cli.schema import schema  # It needs pyarrow, which is slow to import.
+
+    return schema(files, Context(options), out, config, arguments.language, arguments.sample)
+
+
+def _sources(arguments: argparse.Namespace, options: Options) -> list[Source]:
+    given = [stdin.source(options, arguments.command) if n == "-" else n for n in arguments.sources]
+    return gather(given, options)
+
+
+def _implied_by(files: list[File]) -> dict[str, Any]:
+    """Returns the format that the files' names stand for, if any."""
+    suffixes = {split_suffixes(urls.name_in(file.path))[1].lower() for file in files}
+    names = {name for name, kind in FORMATS.items() if suffixes.intersection(kind.suffixes)}
+    if len(names) > 1:
+        raise ValueError(f"the files are {' and '.join(sorted(names))}; name those of one format")
+    return {"type": names.pop()} if names else {}
 
 
 def _fail(error: Exception, status: int) -> int:

@@ -38,5 +38,6 @@ def source(options: Options, command: str) -> AnySource:
     """Standard input streams, unless it has to be looked at more than once."""
     if options.follow is not None:
         raise ValueError("standard input is read as it arrives; leave out --follow")
-    streams = command == "cat" and options.members is None and options.bookmark is None
+    is_sampled = options.format and options.format.schema is None and options.output != "dicts"
+    streams = command == "cat" and not (is_sampled or options.members or options.bookmark)
     return TextFile(NAME, glob=False) if streams else sys.stdin.buffer

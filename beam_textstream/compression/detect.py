@@ -107,3 +107,11 @@ def _is_text(head: bytes) -> bool:
     """Whether it could be text in UTF-8 or a legacy encoding, and not a scrap of something else."""
     is_scrap = len(head) < _TELLING_BYTES and b"\n" not in head
     return not (_CONTROL.search(head) or (is_scrap and "\ufffd" in head.decode(errors="replace")))
+
+
+def split_suffixes(path: str) -> tuple[str, str, str]:
+    """Splits `a.csv.gz` into `a`, `.csv` and `.gz`. Either suffix may be empty."""
+    codec_suffix = path[path.rfind(".") :] if codec_for_suffix(path) else ""
+    rest = path.removesuffix(codec_suffix)
+    found = re.search(r"\.[A-Za-z]\w*$", rest)
+    return (rest[: found.start()], found[0], codec_suffix) if found else (rest, "", codec_suffix)

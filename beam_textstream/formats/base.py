@@ -3,12 +3,11 @@
 import abc
 import dataclasses
 import functools
-import json
 import re
 import zoneinfo
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from beam_textstream.framing.alphabets import Indexes, true_places
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
-from beam_textstream.settings import setting
+from beam_textstream.settings import check_settings, setting
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -129,6 +128,13 @@ class Inference(Protocol):
         """Returns columns that hold every record. One is optional only if it needs to be."""
 
 
+def _zone_name(_: "Format", name: str, given: Any) -> str:
+    try:
+        return zoneinfo.ZoneInfo(str(given)).key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name} must be a name such as 'Europe/Oslo', not {given!r}") from None
+
+
 @dataclasses.dataclass(frozen=True)
 class Format(abc.ABC):
     """A way to write rows as text. Once it is built, `schema` is a `Schema` or None."""
@@ -136,15 +142,18 @@ class Format(abc.ABC):
     schema: Any = setting(None, "the columns, such as id:int,day:date?, or as JSON")
     _: dataclasses.KW_ONLY
     columns: Mapping[str, Any] | None = setting(
-        None, 'where columns come from, such as {"id": "Order No"}', type=json.loads
+        None, 'where columns come from, such as {"id": "Order No"}'
     )
     from_source: Mapping[str, str] | None = setting(
-        None, 'columns of where a record lies, such as {"line": "line_number"}', type=json.loads
+        None, 'columns of where a record lies, such as {"line": "line_number"}'
     )
-    extra: Literal["fail", "ignore"] | None = setting(
-        None, "what a column outside the schema does", choices=("fail", "ignore")
+    extra: Literal["fail", "ignore"] | None = setting(None, "what a column outside the schema does")
+    timezone: str | None = setting(
+        None, "the zone of timestamps that state none; default UTC", normalize=_zone_name
     )
-    timezone: str | None = setting(None, "the zone of timestamps that state none; default UTC")
+
+    suffixes: ClassVar[tuple[str, ...]] = ()  # Of the file names that the command takes for it.
+    has_types: ClassVar[bool] = True  # Whether a value's type can be told from the value alone.
 
     @abc.abstractmethod
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
@@ -190,15 +199,17 @@ class Format(abc.ABC):
         """
         return Header(sample.dialect, sample.start)
 
+    def explain(self, dialect: Dialect, columns: Any) -> list[str]:
+        """Says in a few phrases what `read_header` made of a file."""
+        return []
+
     @property
     def cutting_settings(self) -> dict[str, Any]:
         """Those that decide which records a file has. A bookmark is tied to them."""
         return {}
 
     def __post_init__(self) -> None:
-        for name in ("columns", "from_source"):
-            if not isinstance(getattr(self, name), Mapping | None):
-                raise TypeError(f"{name} must be a mapping whose keys are the names of columns")
+        check_settings(self)
         for name, place in self.places.items():
             is_known = place in _PLACES or re.fullmatch(r"metadata\..+", str(place))
             if not (isinstance(name, str) and is_known):
@@ -206,12 +217,8 @@ class Format(abc.ABC):
                     f"from_source cannot fill {name!r} from {place!r}; "
                     f"the choices are {', '.join(_PLACES)} and metadata.NAME"
                 )
-        if self.extra not in (None, "fail", "ignore"):
-            raise ValueError(f"extra must be 'fail' or 'ignore', not {self.extra!r}")
         if self.extra and self.keeps_extra:
             raise ValueError("from_source keeps what is extra, so leave out extra=")
-        if self.timezone is not None:
-            object.__setattr__(self, "timezone", _zone_name(self.timezone))
         if self.schema is not None:
             object.__setattr__(self, "schema", self._with_places(self.schema))
         if self.columns:
@@ -334,10 +341,3 @@ class Format(abc.ABC):
                     f"the format of {name!r}", column.format, class_of(kind) is not time
                 )
         return column
-
-
-def _zone_name(given: Any) -> str:
-    try:
-        return zoneinfo.ZoneInfo(str(given)).key
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"timezone must be a name such as 'Europe/Oslo', not {given!r}") from None

@@ -10,25 +10,28 @@ from beam_textstream.formats.columns import check_time_format
 from beam_textstream.settings import setting
 
 
+def sorted_texts(_: Format, name: str, given: Any) -> tuple[str, ...]:
+    texts = (given,) if isinstance(given, str) else given
+    if not all(isinstance(each, str) for each in texts):
+        raise TypeError(f"{name} must be strings, not {texts!r}")
+    return tuple(sorted(texts))
+
+
 @dataclasses.dataclass(frozen=True)
 class TextFormat(Format):
     """Its `parse` cuts records into columns of text, which `text_table.typed` converts."""
 
     _: dataclasses.KW_ONLY
-    null_values: Sequence[str] = setting(
-        ("",), "what stands for no value; may be repeated", flag="--null-value", action="append"
-    )
+    null_values: Sequence[str] = setting(("",), "what stands for no value", normalize=sorted_texts)
     decimal: str = setting(".", "the mark before a fraction")
     thousands: str | None = setting(None, "the mark between groups of digits")
     date_format: str | None = setting(None, "for strptime; by default ISO 8601")
     timestamp_format: str | None = setting(None, "for strptime; by default ISO 8601")
 
+    has_types = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        nulls = (self.null_values,) if isinstance(self.null_values, str) else self.null_values
-        if not all(isinstance(each, str) for each in nulls):
-            raise TypeError(f"null_values must be strings, not {nulls!r}")
-        object.__setattr__(self, "null_values", tuple(sorted(nulls)))
         _check_mark("decimal", self.decimal)
         if self.thousands is not None:
             _check_mark("thousands", self.thousands)

@@ -30,6 +30,7 @@ _RULED_OUT_BY = {
 class _Evidence:
     words: list[str]  # The types that are still possible, the best first.
     values: int = 0
+    headers: int = 0  # Of files with no records, how many have the column.
     has_digits: bool = False
     has_long_integers: bool = False
 
@@ -47,10 +48,13 @@ class TextInference:
     def __init__(self, format_: TextFormat) -> None:
         self._format = format_
         self._columns: dict[str, _Evidence] = {}
-        self._records = 0
+        self._records = self._headers = 0
 
     def add_header(self, columns: Any) -> None:
-        self._evidence(self._format.names_in(columns))
+        found = self._evidence(self._format.names_in(columns))
+        self._headers += bool(found)
+        for evidence in found:
+            evidence.headers += 1
 
     def add(self, records: Iterable[dict[str, Any]]) -> None:
         for names, group in groupby(records, tuple):
@@ -60,10 +64,10 @@ class TextInference:
                 self._narrow(evidence, texts)
 
     def fields(self) -> list[pa.Field]:
-        return [
-            pa.field(name, each.type, not 0 < each.values == self._records)
-            for name, each in self._columns.items()
-        ]
+        def is_optional(each: _Evidence) -> bool:
+            return not 0 < each.values == self._records or each.headers < self._headers
+
+        return [pa.field(name, e.type, is_optional(e)) for name, e in self._columns.items()]
 
     def _evidence(self, names: Sequence[str]) -> list[_Evidence]:
         """A column is that of an earlier file if it would be found under that name."""

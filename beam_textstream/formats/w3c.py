@@ -10,7 +10,7 @@ import numpy as np
 from beam_textstream.errors import Fault
 from beam_textstream.formats.base import Header, Parsed, Sample
 from beam_textstream.formats.csv.syntax import Syntax
-from beam_textstream.formats.text import TextFormat
+from beam_textstream.formats.text import TextFormat, sorted_texts
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.contextual import ContextualFramer
 from beam_textstream.framing.cutter import Cutter, Mark
@@ -30,7 +30,7 @@ class W3c(TextFormat):
     """Logs whose columns are named by the last `#Fields:` line. docs/typed-logs.md has more."""
 
     _: dataclasses.KW_ONLY
-    null_values: Sequence[str] = setting(("-",))
+    null_values: Sequence[str] = setting(("-",), normalize=sorted_texts)
 
     def check(self, options: "Options") -> None:
         super().check(options)

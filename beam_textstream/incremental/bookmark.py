@@ -22,8 +22,9 @@ import msgspec
 from beam_textstream.context import Context
 from beam_textstream.errors import BookmarkError, Fault, TextStreamError
 from beam_textstream.incremental.checkpoint import FileCheckpoint, checkpoints_from
-from beam_textstream.options import Options, check_type
+from beam_textstream.options import Options
 from beam_textstream.redaction import redact
+from beam_textstream.settings import check_type
 from beam_textstream.storage.client import Storage
 from beam_textstream.storage.sealed import seal, unseal
 from beam_textstream.storage.store import name_of

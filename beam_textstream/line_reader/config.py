@@ -9,21 +9,15 @@ from typing import Any, Literal
 
 from beam_textstream.files import Source
 from beam_textstream.formats import Format
-from beam_textstream.options import MIB, Options, check_count, check_type
+from beam_textstream.options import MIB, Options
 from beam_textstream.output.form import Form
 from beam_textstream.output.forms import form_for
 from beam_textstream.output.lines import Lines
 from beam_textstream.redaction import redact_signature
+from beam_textstream.settings import check_count, check_type, settings_of
 
 ShardBy = Literal["files", "bytes"]
 SHUFFLE_BYTES = 16 * MIB
-
-# The options that decide which records come out. Those that choose files show in the listing.
-VERSION_1_OPTIONS = (
-    *("line_numbers", "encoding", "errors", "delimiter", "universal_newlines", "keep_ends"),
-    *("skip_header_lines", "keep_header", "quotechar", "separator", "escapechar", "compression"),
-)
-_LATER_OPTIONS = ("format", "record_start", "matching", "members", "exclude")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +67,7 @@ class ReaderConfig:
 
     def options_fingerprint(self) -> dict[str, str]:
         """Has only what is not at its default, so that a new option leaves it as it was."""
-        names, defaults = [*VERSION_1_OPTIONS, *_LATER_OPTIONS], Options()
+        names, defaults = [each.name for each in settings_of(Options) if each.decides], Options()
         values: dict[str, Any] = {}
         if self.shuffle is not None:
             names.append("max_line_bytes")  # It moves the edges of windows.

@@ -17,7 +17,7 @@ from beam_textstream.line_reader.work import (
     Work,
     share_out,
 )
-from beam_textstream.options import check_count
+from beam_textstream.settings import check_count
 
 VERSION = 2
 

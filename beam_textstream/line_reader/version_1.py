@@ -10,7 +10,7 @@ from beam_textstream.files import File
 from beam_textstream.framing.blocks import BLOCK_BYTES
 from beam_textstream.layout.sniffing import open_text
 from beam_textstream.line_reader import growth
-from beam_textstream.line_reader.config import VERSION_1_OPTIONS, ReaderConfig, digest
+from beam_textstream.line_reader.config import ReaderConfig, digest
 from beam_textstream.line_reader.cuts import Cuts
 from beam_textstream.line_reader.listing import Listing
 from beam_textstream.line_reader.state import built_otherwise, damaged
@@ -20,6 +20,12 @@ from beam_textstream.line_reader.work import FilePosition, FileVersion, UnitRang
 from beam_textstream.output.failures import error_of
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.storage.readahead import open_range
+
+# What its fingerprint is a digest of, in this order.
+_OPTIONS = (
+    *("line_numbers", "encoding", "errors", "delimiter", "universal_newlines", "keep_ends"),
+    *("skip_header_lines", "keep_header", "quotechar", "separator", "escapechar", "compression"),
+)
 
 
 class SavedPosition(NamedTuple):
@@ -39,8 +45,8 @@ def place_in(state: Mapping[str, Any], config: ReaderConfig) -> SavedPosition | 
     if state.get("sources") not in _sources_fingerprints(config):
         raise built_otherwise("sources or another shard (a state of version 1 does not say which)")
     values = {**vars(config.options), "separator": config.options.separator or ","}
-    is_same = state.get("options") == digest([values[name] for name in VERSION_1_OPTIONS])
-    if not is_same or config.options_fingerprint().keys() - {*VERSION_1_OPTIONS, "output"}:
+    is_same = state.get("options") == digest([values[name] for name in _OPTIONS])
+    if not is_same or config.options_fingerprint().keys() - {*_OPTIONS, "output"}:
         raise built_otherwise("options")
     try:
         place = None if state["place"] is None else SavedPosition(**state["place"])

@@ -12,10 +12,11 @@ from beam_textstream.compression.members import COMPRESSORS
 from beam_textstream.formats import Csv, Format, JsonLines, arrays, classes, format_from_config
 from beam_textstream.formats.base import Encoded
 from beam_textstream.formats.schema import Schema
-from beam_textstream.options import MIB, check_count, check_type
+from beam_textstream.options import MIB
 from beam_textstream.pipeline import sink
 from beam_textstream.records import ReadFailure
 from beam_textstream.redaction import redact
+from beam_textstream.settings import check_count, check_type
 from beam_textstream.write import encoding
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import ParquetShard, TextShard

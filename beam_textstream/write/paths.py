@@ -10,7 +10,6 @@ from beam_textstream.compression import detect
 from beam_textstream.partitions import escaped
 
 _PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
-_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
 _WINDOW = r"(?:-\d{8}T[\d.]+Z-\d{8}T[\d.]+Z)?(?:-pane\d+)?"
 
 
@@ -27,14 +26,7 @@ class OutputPath:
         if not path or re.search(r"[{}]", _PLACEHOLDER.sub("", path)):
             raise ValueError(f"{path!r} is not a path, with each column in it written as {{name}}")
         path += "part" * path.endswith("/")
-        codec_suffix = path[path.rfind(".") :] if detect.codec_for_suffix(path) else ""
-        rest = path.removesuffix(codec_suffix)
-        found = _EXTENSION.search(rest)
-        return (
-            cls(rest[: found.start()], found[0], codec_suffix)
-            if found
-            else cls(rest, "", codec_suffix)
-        )
+        return cls(*detect.split_suffixes(path))
 
     @property
     def columns(self) -> list[str]:

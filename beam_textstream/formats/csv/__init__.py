@@ -18,37 +18,33 @@ _MARKS = ("separator", "quotechar", "escapechar")
 _DUMP = {"separator": "\t", "quotechar": "", "escapechar": "\\"}
 
 
+def _flag(_: "Csv", name: str, given: Any) -> bool:
+    if not isinstance(given, bool):  # In pandas it is a row's number.
+        raise TypeError(f"{name} must be True or False; to skip lines, pass skip_header_lines")
+    return given
+
+
 @dataclasses.dataclass(frozen=True)
 class Csv(TextFormat):
     """Separated values, whose columns are found by name. docs/csv-and-json.md has the rules."""
 
     _: dataclasses.KW_ONLY
-    header: bool | None = setting(None, "whether the first row has the names", type=bool)
+    header: bool | None = setting(None, "whether the first row has the names", normalize=_flag)
     comment: str | None = setting(None, "records that begin with this are skipped")
-    ragged: bool = setting(False, "fields that are missing at a row's end are null", type=bool)
-    trim: bool | None = setting(None, "whether spaces around fields are padding", type=bool)
-    dialect: Literal["postgres", "mysql"] | None = setting(
-        None, "the text dump of a database", choices=("postgres", "mysql")
-    )
+    ragged: bool = setting(False, "fields that are missing at a row's end are null")
+    trim: bool | None = setting(None, "whether spaces around fields are padding")
+    dialect: Literal["postgres", "mysql"] | None = setting(None, "the text dump of a database")
     separator: str | None = setting(None)
     quotechar: str | None = setting(None)
     escapechar: str | None = setting(None)
     escape_formulas: bool | None = setting(None)
 
+    suffixes = (".csv", ".tsv")
+
     def __post_init__(self) -> None:
-        if self.dialect not in (None, "postgres", "mysql"):
-            raise ValueError(f"dialect must be 'postgres' or 'mysql', not {self.dialect!r}")
         if self.dialect and self.null_values == TextFormat.null_values:
             object.__setattr__(self, "null_values", ("\\N",))
         super().__post_init__()
-        if not isinstance(self.header, bool | None):
-            raise TypeError("header must be True or False; to skip lines, pass skip_header_lines")
-        for name in ("ragged", "trim", "escape_formulas"):
-            if not isinstance(getattr(self, name), bool | None):
-                raise TypeError(f"{name} must be True or False")
-        for name in ("comment", *_MARKS):
-            if not isinstance(getattr(self, name), str | None):
-                raise TypeError(f"{name} must be a string")
         self.syntax(Dialect()._replace(**self.marks)).check()
 
     @property
@@ -95,6 +91,10 @@ class Csv(TextFormat):
         from beam_textstream.formats.csv.header import read_header
 
         return read_header(sample, self, options)
+
+    def explain(self, dialect: Dialect, columns: Any) -> list[str]:
+        header = "no header" if columns.header is None else f"header {columns.header!r:.60}"
+        return [f"separator {dialect.separator!r}", *["padded"] * dialect.is_padded, header]
 
     def names_in(self, columns: Any) -> Sequence[str]:
         return list(columns.names)

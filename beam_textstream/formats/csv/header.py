@@ -109,7 +109,11 @@ def _readings(
 
 
 def _found(row: Row, format_: Csv) -> list[list[int]]:
-    return columns_named(tuple(format_.names_of(each.name) for each in format_.fields), row.cells)
+    """Names that are made up, such as `column_3`, count only beside one that the row has."""
+    wanted = tuple(format_.names_of(each.name) for each in format_.fields)
+    found = columns_named(wanted, row.cells)
+    is_partial = any(found) and not all(found)
+    return columns_named(wanted, text_table.distinct(row.cells)) if is_partial else found
 
 
 def _dialects(sample: Sample, options: "Options") -> list[Dialect]:
@@ -187,8 +191,8 @@ def accept(reading: Reading, found: Cut, format_: Csv, options: "Options") -> He
     usual = max(set(widths), key=widths.count)
     if not reading.has_header:
         names = [each.name for each in format_.fields] if format_.schema else [""] * reading.width
-        wanted = text_table.distinct([name and format_.names_of(name)[0] for name in names])
-        columns = Columns(wanted, usual, len(wanted))
+        unique = text_table.distinct([name and format_.names_of(name)[0] for name in names])
+        columns = Columns(unique, usual, len(unique))
         # Blank rows go to `parse`, as some are rows. Only a `sep=` line cannot.
         is_stated = SEPARATOR_LINE.match(
             found.alone(0).data.decode(str(dialect.encoding), "ignore")
@@ -204,10 +208,13 @@ def accept(reading: Reading, found: Cut, format_: Csv, options: "Options") -> He
         raise block.fault(0, "schema", f"the header cannot be read, as {reason}") from None
     least = first.used + reading.has_row_names
     cells = reading.names[: max([least, *(row.used for row in reading.fitting)])]
-    is_declared = format_.schema is not None and not format_.is_inferred
     unique = text_table.distinct(cells)
-    # A schema's name that a header has twice is in doubt. With none, both columns are kept.
-    for each in (cells, unique) if is_declared else (unique,):
+    # A name that a header has twice is in doubt, unless the schema has a column for each.
+    is_in_doubt = format_.schema is not None and not format_.is_inferred
+    if is_in_doubt and unique != cells:
+        wanted = {name for each in format_.fields for name in format_.names_of(each.name)}
+        is_in_doubt = wanted.isdisjoint(set(unique) - set(cells))
+    for each in (cells, unique) if is_in_doubt else (unique,):
         if objection := text_table.projection(each, format_).objection:
             raise block.fault(0, "schema", objection)
     has_comments = any(row.is_comment for row in reading.rows[: reading.top])

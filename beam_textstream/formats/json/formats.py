@@ -67,6 +67,8 @@ class _JsonFormat(Format):
 class JsonLines(_JsonFormat):
     """One JSON object a line. docs/csv-and-json.md has the rules."""
 
+    suffixes = (".jsonl", ".ndjson")
+
     def encode(self, elements: Any) -> Encoded:
         from beam_textstream.formats.json.encode import encode
 
@@ -80,9 +82,11 @@ class Json(_JsonFormat):
     _: dataclasses.KW_ONLY
     records: str | None = setting(None, "the dotted path of the array of records in each object")
 
+    suffixes = (".json",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.records is not None and not (isinstance(self.records, str) and self.records):
+        if self.records == "":
             raise TypeError(f"records must be a dotted path, not {self.records!r}")
 
     def check(self, options: "Options") -> None:
