@@ -21,7 +21,7 @@ import zipfile
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
-from beam_textstream import Bookmark, LineReader, TextStreamError
+from beam_textstream import Bookmark, Json, LineReader, TextStreamError
 from beam_textstream.cli.main import main as command
 from beam_textstream.line_reader.config import digest
 from beam_textstream.storage.sealed import seal
@@ -100,6 +100,31 @@ def codecs(chance):
         yield
 
 
+def json_documents(chance):
+    """Whatever `json` takes gives its elements, and whatever it refuses gives a failure."""
+    records = [{"a": 1, 'b"': "]},{\\"}, {"c": [{"R": [{}]}, "é"]}, {}]
+    tokens = [*'[]{},:"\\ \n1', '"R"', '"R":[', "{}", "[" * 3000, '{"a":' * 3000, "\\u00"]
+    while True:
+        path = chance.choice([None, "R"])
+        text = json.dumps({"m": records, "R": records} if path else records, ensure_ascii=False)
+        for _ in range(chance.randint(0, 3)):
+            at = chance.randrange(len(text) + 1)
+            text = text[:at] + chance.choice(["", *tokens]) + text[at + chance.randint(0, 2) :]
+        with ours((), text, path):
+            failures = []
+            how = {"format": Json(records=path), "output": "dicts", "on_failure": failures.append}
+            found = list(LineReader(io.BytesIO(text.encode()), **how))
+            try:
+                value = json.loads(text)
+                wanted = value[path] if path else value
+            except (ValueError, RecursionError, LookupError, TypeError):
+                # Only the structure of what lies outside the records is checked.
+                assert failures or path or text.lstrip()[:1] != "["
+            else:
+                assert failures or found == (wanted if isinstance(wanted, list) else [wanted])
+        yield
+
+
 def indexes(chance):
     Path("a.txt").write_bytes(TEXT)
     Path("b.gz").write_bytes(samples.in_members(samples.COMPRESSORS["gz"], TEXT, 500))
@@ -172,7 +197,7 @@ def ours(wrong_argument, *inputs):
 
 
 def fuzz(count, folder):
-    for target in (patterns, codecs, indexes, bookmarks, reader_states):
+    for target in (patterns, codecs, json_documents, indexes, bookmarks, reader_states):
         os.chdir(tempfile.mkdtemp(dir=folder))
         with open(os.devnull, "w") as out, redirect_stdout(out), redirect_stderr(out):
             done = sum(1 for _ in zip(range(count), target(random.Random(0)), strict=False))

@@ -54,7 +54,7 @@ def cast_digits(kind: pa.DataType, least: Any, most: Any, texts: pa.Array) -> pa
 def misfit(what: str, text: str, spelling: Spelling, options: str = "") -> ValueError:
     cure = "mend it, or read the column as str"
     if spelling.has_null_values and not re.search(r"\d", text):
-        cure = "if it stands for no value, add it to null_values="
+        cure = "if it stands for no value, add it to null_values=, or else read the column as str"
     elif options:
         cure = f"say how it is written with {options}, or read the column as str"
     return ValueError(f"is not {what}; {cure}")

@@ -7,11 +7,12 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from beam_textstream import Csv
+from beam_textstream import Column, Csv
 from beam_textstream.formats.base import Spelling
 from beam_textstream.formats.schema import Schema
 from beam_textstream.formats.types import held_as
 from beam_textstream.formats.values import from_text, rule_for
+from tests.support.typed import read_text
 
 PLAIN = Csv().spelling
 GERMAN = Spelling(",", ".", "%d.%m.%Y", "%d.%m.%Y %H:%M")
@@ -157,3 +158,37 @@ def test_the_fast_ways_agree_with_the_rule(word, spelling, examples):
     alone = pa.concat_arrays([from_text(pa.array([text]), kind, spelling)[0] for text in texts])
     assert together.cast(kind).equals(expected) and alone.cast(kind).equals(expected)
     assert 0 < len(reasons) == expected.null_count < len(texts)
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "advice", "followed"),
+    [
+        ("int", "1,000", "thousands=", {"thousands": ","}),
+        ("int", "1.000", "thousands=", {"thousands": ".", "decimal": ","}),
+        ("int", "n/a", "null_values=", {"null_values": ["n/a"], "schema": "v:int?"}),
+        ("int", "", "optional", {"schema": "v:int?"}),
+        ("int", "12.5", "as float", {"schema": "v:float"}),
+        ("int", "9" * 20, "decimal", {"schema": "v:decimal"}),
+        ("float", "1,5", "decimal=", {"decimal": ","}),
+        ("decimal(4,2)", "100", "precision and scale", {"schema": {"v": "decimal(5,2)"}}),
+        ("bool", "maybe", "as str", {"schema": "v:str"}),
+        ("json", "{", "as str", {"schema": "v:str"}),
+        ("date", "03/04/2026", "date_format=", {"date_format": "%d/%m/%Y"}),
+        ("time", "10.30", "format=", {"columns": {"v": Column(format="%H.%M")}}),
+        ("timestamp", "1700000000", "epoch_s", {"columns": {"v": Column(format="epoch_s")}}),
+        (
+            "timestamp",
+            "3.4.2026 10:00",
+            "timestamp_format=",
+            {"timestamp_format": "%d.%m.%Y %H:%M"},
+        ),
+        ("local_timestamp", "2026-03-04T12:00Z", "timestamp", {"schema": "v:timestamp"}),
+    ],
+)
+def test_following_the_advice_reads_the_file(word, text, advice, followed):
+    data = f"n;v\n1;{text}\n"
+    _, (failure,) = read_text(data, Csv({"v": word}))
+    assert (failure.line_number, "column 'v'" in failure.message) == (2, True)
+    assert advice in failure.message.partition("; ")[2]
+    rows, failures = read_text(data, Csv(**{"schema": {"v": word}, **followed}))
+    assert (len(rows), failures) == (1, [])

@@ -1,4 +1,4 @@
-"""All options at once, under random splits, checkpoints and store faults."""
+"""All options and formats at once, and then the writer, under random splits and store faults."""
 
 import csv
 import io
@@ -14,17 +14,22 @@ from typing import NamedTuple
 
 import pytest
 
-from beam_textstream import Bookmark, Csv, JsonLines
+from beam_textstream import Bookmark, Csv, Json, JsonLines, LineReader, Regex, W3c
+from beam_textstream.formats import FORMATS
 from beam_textstream.plan import survey
 from beam_textstream.storage import readahead, registry
 from beam_textstream.storage.local import LocalStore
+from beam_textstream.write.encoding import RowEncoder
 from tests.support.driver import drive
 from tests.support.flaky import FlakyStore
 from tests.support.samples import COMPRESSORS, in_members
+from tests.write.test_round_trip import written
 
 PLACES = {"path": "path", "offset": "offset", "line_number": "line_number"}
 NOTES = ["plain", "é hit", "a,b", 'say "hit"', "two\nlines", "x" * 70]
 BAD = "oops"
+EVENT = r"(?s)(?P<id>\w+) (?P<note>.*)"
+HEADERS = {"lines": "id,note", "csv": "id,note", "w3c": "#Fields: id note"}
 
 
 class Row(NamedTuple):
@@ -40,13 +45,16 @@ class Schedule:
 
     def __init__(self, seed):
         self.chance = chance = random.Random(seed)
-        self.kind = chance.choice(["lines", "delimited", "quoted", "events", "csv", "jsonl"])
+        self.kind = chance.choice(["lines", "delimited", "quoted", "events", *FORMATS])
         self.encoding = chance.choice(["utf-8", "utf-8", "utf-16-le", "cp1252"])
         self.archive = chance.choice([None, None, None, "zip", "tar", "tar.gz"])
         self.suffix = chance.choice([*COMPRESSORS, *[""] * 6])
         self.has_bookmark = chance.random() < 0.35
-        self.is_typed = self.kind in ("csv", "jsonl")
+        self.is_typed = self.kind in FORMATS
         self.end = "|\n" if self.kind == "delimited" else chance.choice(["\n", "\r\n"])
+        # A member is whole whenever it is seen, so an array in it cannot be half written.
+        self.is_array = self.kind == "json" and not (self.archive and self.has_bookmark)
+        self.records = chance.choice([None, "R"]) if self.is_array else None
         outputs = ["keyed", "rows", "arrow", "dicts" if self.is_typed else "text"]
         self.options = {
             "output": chance.choice(outputs),
@@ -58,20 +66,30 @@ class Schedule:
                 "delimited": {"delimiter": "|\n"},
                 "quoted": {"quotechar": '"'},
                 "events": {"record_start": r"\d"},
-                "csv": {"format": Csv(Row, from_source=PLACES)},
+                "csv": {"format": Csv(Row, from_source=PLACES, comment="#", timezone="UTC")},
+                "json": {"format": Json(Row, from_source=PLACES, records=self.records)},
+                "regex": {"format": Regex(EVENT, Row, from_source=PLACES), "record_start": r"\w+ "},
+                "w3c": {"format": W3c(Row, from_source=PLACES, extra="fail")},
                 "jsonl": {"format": JsonLines(Row, from_source=PLACES)},
             }[self.kind],
         }
 
     def file(self, path):
         """Returns the decoded bytes, where each record starts, and the elements and failures."""
-        header = "id,note" + self.end if self.kind in ("lines", "csv") else ""
+        header = HEADERS.get(self.kind, "")
+        if self.is_array:
+            header = '{"m": ["]"], "R": [' if self.records else "["
+        header += self.end * bool(header)
         text, line = "\ufeff" * self.encoding.startswith("utf") + header, 1 + bool(header)
         starts, good, bad = [], [], []
         for number in range(self.chance.randint(0, 16)):
             id_ = BAD if self.is_typed and self.chance.random() < 0.1 else number
-            note = self.chance.choice(NOTES)
+            note = self.chance.choice([e for e in NOTES if self.kind != "w3c" or "\n" not in e])
             record = self._spelled(id_, note)
+            if self.is_array and number:
+                text += ","
+            if self.kind == "csv" and self.chance.random() < 0.1:
+                text, line = f'{text}# a "comment{self.end}', line + 1
             starts.append(len(text.encode(self.encoding)))
             if self._matches(record):
                 value = (id_, note) if self.is_typed else (record,)
@@ -79,14 +97,20 @@ class Schedule:
                 bad.append(place) if id_ == BAD else good.append((*value, *place))
             text += record + self.end
             line += 1 if self.kind == "delimited" else 1 + record.count("\n")
+        text += ("]}" if self.records else "]") * self.is_array
         return text.encode(self.encoding), starts, good, bad
 
     def _spelled(self, id_, note):
         if self.kind in ("quoted", "csv"):
             csv.writer(buffer := io.StringIO()).writerow([id_, note])
             return buffer.getvalue().removesuffix("\r\n")
-        if self.kind == "jsonl":
-            return json.dumps({"id": id_, "note": note}, ensure_ascii=False)
+        if self.kind in ("json", "jsonl"):
+            indent = self.chance.choice([None, 1]) if self.kind == "json" else None
+            return json.dumps({"id": id_, "note": note}, ensure_ascii=False, indent=indent)
+        if self.kind == "regex":
+            return f"{id_} {note}"
+        if self.kind == "w3c":
+            return '{} "{}"'.format(id_, note.replace('"', '""'))
         if self.kind == "events":
             return f"{id_} {note}" + f"{self.end}  at x" * self.chance.choice([0, 0, 1, 30])
         return f"{id_} {note if self.kind == 'delimited' else note.replace(chr(10), ' ')}"
@@ -112,6 +136,14 @@ class Schedule:
         else:
             for name, data in stored.items():
                 (folder / name).write_bytes(data)
+
+    def written_and_read(self, elements):
+        output = self.options["output"]
+        elements = [each[1] for each in elements] if output == "keyed" else elements
+        format_ = self.chance.choice([Csv(Row), Csv(Row, separator="\t"), JsonLines(Row)])
+        codec = self.chance.choice([None, "gzip", "zstd"])
+        data = written(RowEncoder(format_), elements if output == "arrow" else [elements], codec)
+        return list(map(tuple, LineReader(io.BytesIO(data), format=format_)))
 
     def flat(self, elements):
         output = self.options["output"]
@@ -171,6 +203,8 @@ def play(seed, folder):
     assert {each.kind for each in failures} <= {"parse"}, (seed, failures)
     assert Counter(found) == Counter(each for file in files.values() for each in file[2]), seed
     assert sorted(each[1:4] for each in failures) == [b for f in files.values() for b in f[3]], seed
+    if schedule.is_typed and found:
+        assert schedule.written_and_read([e for r in results for e in r.elements]) == found, seed
     shutil.rmtree(folder)
     return Counter(
         cuts=sum(each.cuts for each in results),
@@ -182,10 +216,10 @@ def play(seed, folder):
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(150),
+        [*range(150), 723],
         *(pytest.param(range(n, n + 1000), marks=pytest.mark.long) for n in range(0, 10_000, 1000)),
     ],
-    ids=str,
+    ids=lambda seeds: str(seeds[0] if isinstance(seeds, range) else "quick"),
 )
 def test_random_schedules_lose_and_repeat_nothing(tmp_path, monkeypatch, seeds):
     monkeypatch.setattr("beam_textstream.storage.client.FIRST_DELAY_SECONDS", 0)
