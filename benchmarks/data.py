@@ -65,20 +65,28 @@ def _stretch(kind, encoding="utf-8", newline="\n"):
             return b"".join(lines), number
 
 
+def kept(name, write):
+    """Returns a file's path. If it is not there yet, `write` is given it, open, to fill."""
+    if not (path := FOLDER / name).exists():
+        FOLDER.mkdir(exist_ok=True)
+        with open(draft := FOLDER / "draft", "wb") as file:
+            write(file)
+        draft.rename(path)
+    return str(path)
+
+
 def text(kind="plain", megabytes=400, encoding="utf-8", newline="\n", suffix=""):
     """Returns a file's path and its number of records. `megabytes` is its size as UTF-8."""
     stretch, records = _stretch(kind, encoding, newline)
     repeats = max(1, round(megabytes * MB / _UNIQUE_BYTES))
-    path = FOLDER / f"{kind}-{repeats}-{encoding}-{len(newline)}.txt{suffix}"
-    if not path.exists():
-        FOLDER.mkdir(exist_ok=True)
+
+    def write(file):
         compressor = {".gz": zlib.compressobj(6, wbits=31), ".bz2": bz2.BZ2Compressor()}.get(suffix)
-        with open(draft := FOLDER / "draft", "wb") as file:
-            for _ in range(repeats):
-                file.write(compressor.compress(stretch) if compressor else stretch)
-            file.write(compressor.flush() if compressor else b"")
-        draft.rename(path)
-    return str(path), records * repeats
+        for _ in range(repeats):
+            file.write(compressor.compress(stretch) if compressor else stretch)
+        file.write(compressor.flush() if compressor else b"")
+
+    return kept(f"{kind}-{repeats}-{encoding}-{len(newline)}.txt{suffix}", write), records * repeats
 
 
 def small_text(number):

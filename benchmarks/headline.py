@@ -1,4 +1,4 @@
-"""Prints the README's table and draws its chart, from the last runs of three groups."""
+"""Prints the README's table and draws its chart, from the last runs of the short groups."""
 
 import json
 from pathlib import Path
@@ -7,16 +7,17 @@ from benchmarks.data import FOLDER
 
 # For each row, the group, our job and Beam's.
 ROWS = {
-    "Lines as text": ("core", "text", "ReadFromText"),
-    "Lines with file, offset and number": ("core", "keyed", "ReadFromTextWithFilename"),
-    "Lines as Arrow": ("core", "arrow", "ReadFromText"),
-    "Lines from gzip": ("core", "text, gzip", "ReadFromText, gzip"),
-    "CSV to rows": ("typed", "CSV to rows", "ReadFromCsv"),
-    "CSV to Arrow": ("typed", "CSV to Arrow", "ReadFromCsv"),
-    "JSON Lines to dicts": ("typed", "JSON to dicts", "ReadFromText and json.loads"),
-    "JSON Lines to Arrow": ("typed", "JSON to Arrow", "ReadFromJson"),
-    "Whole stack traces": ("logs", "record_start", "ReadFromText, Java log"),
-    "One line in 1,000 matches": ("logs", "matching", "ReadFromText and Filter"),
+    "Lines to lines": ("writing", "lines", "lines, Beam"),
+    "gzip to gzip": ("writing", "gzip", "gzip, Beam"),
+    "CSV to CSV, with a Filter": ("writing", "CSV rows", "CSV rows, Beam"),
+    "CSV to CSV, as Arrow": ("writing", "CSV as Arrow", "CSV as Arrow, Beam"),
+    "JSON Lines to JSON Lines, with a Map": ("writing", "JSON Lines", "JSON Lines, Beam"),
+    "Reading lines as text": ("core", "text", "ReadFromText"),
+    "Reading lines with their positions": ("core", "keyed", "ReadFromTextWithFilename"),
+    "Reading CSV as rows": ("typed", "CSV to rows", "ReadFromCsv"),
+    "Reading JSON Lines as dicts": ("typed", "JSON to dicts", "ReadFromText and json.loads"),
+    "Reading a JSON array as dicts": ("documents", "array", "json.load"),
+    "Reading an access log as rows": ("documents", "log to rows", "re and strptime"),
 }
 
 
@@ -39,7 +40,7 @@ def _draw(speeds):
     bars = axes.barh(list(speeds), list(speeds.values()), color="#1f6fb2")
     axes.bar_label(bars, fmt="%.1fx", padding=4)
     axes.axvline(1, color="#a6a6a6", linewidth=1)
-    axes.set_title("Times as fast as Beam's own reader, whole pipelines on one core", fontsize=10)
+    axes.set_title("Times as fast as Beam's own I/O, whole pipelines on one core", fontsize=10)
     axes.invert_yaxis()
     axes.margins(x=0.1)
     axes.xaxis.set_visible(False)

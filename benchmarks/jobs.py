@@ -12,8 +12,10 @@ import apache_beam as beam
 from apache_beam.internal.gcp import auth
 from apache_beam.options.pipeline_options import PipelineOptions
 
+import beam_textstream
 from beam_textstream import ReadAllFromTextStream, ReadFromTextStream
 from beam_textstream import textio as drop_in
+from benchmarks.records import Order
 from tests.support import pipelines
 
 
@@ -23,7 +25,7 @@ def _timed(work):
     return {"began": began, "seconds": time.perf_counter() - began, **(extra or {})}
 
 
-def _run(build, workers=0, parse=None):
+def _run(build, workers=0, parse=None, has_sink=False):
     """A whole pipeline, from building it to its end. With no `workers`, it runs in this process."""
     flags = [f"--runner={pipelines.FN_RUNNER}"]
     if workers:
@@ -34,7 +36,8 @@ def _run(build, workers=0, parse=None):
         elements = build(pipeline)
         if parse:
             elements |= beam.Map(json.loads)
-        _ = elements | beam.Filter(lambda _: False)
+        if not has_sink:
+            _ = elements | beam.Filter(lambda _: False)
         return pipelines.counters(pipeline.run())
 
     return _timed(work)
@@ -56,6 +59,17 @@ def beams(source, name="ReadFromText", workers=0, parse=False):
     if isinstance(source, list):
         return _run(lambda p: p | beam.Create(source) | beam.io.ReadAllFromText())
     return _run(lambda p: p | getattr(beam.io, name)(source), workers, parse)
+
+
+def orders_with(path, format_name, output):
+    """Builds the format where the job runs, as a release could not unpickle one of today's."""
+    return ours(path, format=getattr(beam_textstream, format_name)(Order), output=output)
+
+
+def repeated(_path, job, count=30):
+    """Times a job in a process that has run it before, as a suite of unit tests would."""
+    job()
+    return _timed(lambda: {"lines": sum(job().get("lines", 0) for _ in range(count))})
 
 
 def dropped_in(source):

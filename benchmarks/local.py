@@ -1,5 +1,7 @@
 """Local files on one core: plain text, other formats and Arrow."""
 
+from functools import partial
+
 from benchmarks import data, jobs, stages
 
 
@@ -71,11 +73,29 @@ def shapes(bench):
     }
     for kind, ((source, lines), theirs, ours) in inputs.items():
         bench.add(f"ReadFromText, {kind}", jobs.beams, source, about=theirs)
+        named = f"ReadFromTextWithFilename, {kind}"
+        bench.add(named, jobs.beams, source, "ReadFromTextWithFilename", about=theirs)
         for output in ("text", "keyed"):
             bench.add(
                 f"{output}, {kind}", jobs.ours, source, output=output, lines=lines, about=ours
             )
     bench.run()
     for kind in inputs:
-        for output in ("text", "keyed"):
-            bench.ratio(f"{output}, {kind}", f"ReadFromText, {kind}")
+        bench.ratio(f"text, {kind}", f"ReadFromText, {kind}")
+        bench.ratio(f"keyed, {kind}", f"ReadFromTextWithFilename, {kind}")
+
+
+def tiny(bench):
+    """Thirty jobs of one small file, in a warm process."""
+    path = data.small_files(1)[0].replace("*", "0000000")
+    ours = {
+        "text": partial(jobs.ours, path, output="text"),
+        "keyed": partial(jobs.ours, path),
+        "drop-in": partial(jobs.dropped_in, path),
+    }
+    bench.add("ReadFromText", jobs.repeated, path, partial(jobs.beams, path), about=4)
+    for label, job in ours.items():
+        bench.add(label, jobs.repeated, path, job, lines=300, about=6)
+    bench.run()
+    for label in ours:
+        bench.ratio(label, "ReadFromText")

@@ -65,13 +65,8 @@ def _log(name, megabytes, event_of):
     lines = itertools.islice(_lines(chance), _STRETCH_EVENTS)
     stretch = "".join(f"{event_of(line, n, chance)}\n" for n, line in enumerate(lines, 1))
     repeats = max(1, round(megabytes * data.MB / len(stretch)))
-    path = data.FOLDER / f"{name}-{repeats}.log"
-    if not path.exists():
-        data.FOLDER.mkdir(exist_ok=True)
-        with open(draft := data.FOLDER / "draft", "w") as file:
-            file.writelines(itertools.repeat(stretch, repeats))
-        draft.rename(path)
-    return str(path), _STRETCH_EVENTS * repeats, stretch.count(_LITERAL) * repeats
+    path = data.kept(f"{name}-{repeats}.log", lambda f: f.writelines([stretch.encode()] * repeats))
+    return path, _STRETCH_EVENTS * repeats, stretch.count(_LITERAL) * repeats
 
 
 def _lines(chance):

@@ -1,22 +1,41 @@
-"""This checkout against the last release, and how soon the command starts."""
+"""This checkout against earlier releases, and how soon the command starts."""
 
 import compileall
 import subprocess
 import sys
 
 from benchmarks import data, jobs, stores
+from benchmarks.records import ROWS, orders
 from tests.support import buckets, servers
 
-RELEASE = "74b8218"
+FIRST, LAST = "74b8218", "f08134a"
+
+
+def _checked_out(commit):
+    folder = data.FOLDER / commit
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = ["git", "-C", data.FOLDER.parent, "archive", commit, "beam_textstream"]
+    subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive), check=True)
+    compileall.compile_dir(folder, quiet=1)
+    return str(folder)
+
+
+def typed_release(bench):
+    """Clean typed files, against the first release that read them."""
+    folder, count, labels = _checked_out(LAST), int(4 * ROWS * bench.scale), []
+    for suffix, name in (("csv", "Csv"), ("jsonl", "JsonLines")):
+        for output in ("rows", "arrow"):
+            labels.append(label := f"{suffix} to {output}")
+            job = (jobs.orders_with, orders(suffix, count), name, output)
+            bench.add(label, *job, lines=count, about=3)
+            bench.add(f"{label}, released", *job, lines=count, about=3, package=folder)
+    bench.run()
+    for label in labels:
+        bench.ratio(label, f"{label}, released")
 
 
 def release(bench):
-    folder = data.FOLDER / RELEASE
-    folder.mkdir(parents=True, exist_ok=True)
-    archive = ["git", "-C", data.FOLDER.parent, "archive", RELEASE, "beam_textstream"]
-    subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive), check=True)
-    compileall.compile_dir(folder, quiet=1)
-
+    folder = _checked_out(FIRST)
     size = 400 * bench.scale
     plain, gz = data.text(megabytes=size), data.text(megabytes=size, suffix=".gz")
     cases = {
@@ -29,7 +48,7 @@ def release(bench):
 
     def add(label, source, **how):
         bench.add(label, jobs.ours, source, **how)
-        bench.add(f"{label}, released", jobs.ours, source, package=str(folder), **how)
+        bench.add(f"{label}, released", jobs.ours, source, package=folder, **how)
 
     for label, ((source, lines), options, about) in cases.items():
         add(label, source, lines=lines, about=about, **options)

@@ -1,66 +1,31 @@
 """CSV and JSON Lines as typed records, on one core."""
 
-import csv
-import datetime
-import json
-import random
-from typing import NamedTuple
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
 
 from beam_textstream import Csv, JsonLines
-from benchmarks import data, jobs
+from benchmarks import jobs
+from benchmarks.records import ROWS, Order, orders
 
-ROWS = 500_000
-
-
-class Order(NamedTuple):
-    id: int
-    customer: str
-    country: str
-    quantity: int
-    total: float
-    paid: bool
-    day: datetime.date
-    note: str | None
+_ROWS_IN_500_MB = {"csv": 5_300_000, "jsonl": 2_650_000}
 
 
-def _orders(count, bad_every):
-    chance, first_day = random.Random(0), datetime.date(2026, 1, 1)
-    words = [
-        "".join(chance.choices("abcdefghijklmnop", k=chance.randint(3, 9))) for _ in range(999)
-    ]
-    for number in range(1, count + 1):
-        note = chance.choices([" ", ", ", None], [8, 1, 1])[0]
-        order = Order(
-            id=number,
-            customer=" ".join(chance.choices(words, k=2)),
-            country=chance.choice(["DE", "FR", "JP", "US"]),
-            quantity=chance.randrange(1, 200),
-            total=chance.randrange(10**6) / 100,
-            paid=chance.random() < 0.9,
-            day=str(first_day + datetime.timedelta(chance.randrange(365))),
-            note=note and note.join(chance.choices(words, k=8)),
-        )
-        if bad_every and number % bad_every == 0:
-            column = chance.choice(["quantity", "total", "day"])
-            order = order._replace(**{column: f"about {number}"})
-        yield order
+def pyarrow_batches(path):
+    """`pyarrow.json` reads a date only as a timestamp."""
+    pa.set_cpu_count(1)
+    schema = Csv(Order).arrow_schema
+    if path.endswith(".csv"):
+        options = pa.csv.ReadOptions(use_threads=False)
+        types = pa.csv.ConvertOptions(column_types=schema, strings_can_be_null=True)
+        return jobs._timed(lambda: _count(pa.csv.open_csv(path, options, None, types)))
+    schema = schema.set(schema.get_field_index("day"), pa.field("day", pa.timestamp("s")))
+    options = pa.json.ReadOptions(use_threads=False), pa.json.ParseOptions(explicit_schema=schema)
+    return jobs._timed(lambda: _count(pa.json.open_json(path, *options)))
 
 
-def orders(suffix, count, bad_every=0):
-    """Returns the path of a file of orders, in which each `bad_every`-th has a bad value."""
-    path = data.FOLDER / f"orders-{count}-{bad_every}.{suffix}"
-    if not path.exists():
-        data.FOLDER.mkdir(exist_ok=True)
-        with open(draft := data.FOLDER / "draft", "w", newline="") as file:
-            rows = _orders(count, bad_every)
-            if suffix == "csv":
-                writer = csv.writer(file, lineterminator="\n")
-                writer.writerow(Order._fields)
-                writer.writerows(rows)
-            else:
-                file.writelines(json.dumps(row._asdict()) + "\n" for row in rows)
-        draft.rename(path)
-    return str(path)
+def _count(batches):
+    return {"lines": sum(map(len, batches))}
 
 
 def polars_table(path):
@@ -101,9 +66,6 @@ def typed(bench):
     ours("JSON to dicts", lines, JsonLines(), "dicts", 1.5)
     ours("JSON to rows", lines, JsonLines(Order), "rows", 2.5)
     ours("JSON to Arrow", lines, JsonLines(Order), "arrow", 1.2)
-    for kind, path in (("CSV", table), ("JSON", lines)):
-        bench.add(f"Polars, {kind}", polars_table, path, lines=count, about=0.5)
-        bench.add(f"DuckDB, {kind}", duckdb_table, path, lines=count, about=0.7)
     ours("our graph on 10 rows", orders("csv", 10), Csv(Order), "rows", 0.5, 10)
     bench.add("floor", jobs.floor, count, about=0.5)
     bench.run()
@@ -115,24 +77,17 @@ def typed(bench):
     bench.ratio("JSON to rows", "ReadFromJson")
     bench.ratio("JSON to Arrow", "ReadFromJson")
     bench.ratio("CSV to rows", "CSV to rows, 1% bad")
-    for kind in ("CSV", "JSON"):
-        for peer in ("Polars", "DuckDB"):
-            bench.ratio(f"{kind} to Arrow", f"{peer}, {kind}")
 
 
-def typed_scale(bench):
-    """Memory and time at ten times the size, for clean files and for those with no good row."""
-    count, labels = int(ROWS * bench.scale), []
+def engines(bench):
+    """Our whole pipeline to Arrow, against readers that have none around them."""
+    peers = {"pyarrow": pyarrow_batches, "Polars": polars_table, "DuckDB": duckdb_table}
     for suffix, format_ in (("csv", Csv(Order)), ("jsonl", JsonLines(Order))):
-        for kind, rows, bad_every in (("clean", count, 0), ("all bad", count // 10, 1)):
-            labels.append(label := f"{suffix}, {kind}")
-            for factor in (1, 10):
-                path = orders(suffix, rows * factor, bad_every)
-                options = {"format": format_, "dead_letters": bool(bad_every), "most_repeats": 1}
-                lines = None if bad_every else rows * factor
-                bench.add(f"{label}, {factor}x", jobs.ours, path, lines=lines, **options)
-    runs = bench.run()
-    for label in labels:
-        small, large = runs[f"{label}, 1x"], runs[f"{label}, 10x"]
-        time, memory = (large[figure] / small[figure] for figure in ("seconds", "peak_mb"))
-        bench.say(f"{label}, at ten times the size", f"{time:.1f}x the time, {memory:.2f}x memory")
+        count = int(_ROWS_IN_500_MB[suffix] * bench.scale)
+        path, how = orders(suffix, count), {"lines": count, "about": 3}
+        bench.add(suffix, jobs.ours, path, format=format_, output="arrow", **how)
+        for name, peer in peers.items():
+            bench.add(f"{suffix}, {name}", peer, path, **how)
+        bench.run()
+        for name in peers:
+            bench.ratio(suffix, f"{suffix}, {name}")
