@@ -4,8 +4,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-# isal and rapidgzip publish wheels for these. Elsewhere zlib inflates, and a gzip file splits
-# only between members.
+# isal, rapidgzip and zlib-ng publish wheels for these. Elsewhere zlib stands in, and a gzip file
+# splits only between members.
 HAS_WHEELS = "platform_machine in 'x86_64 AMD64 aarch64 arm64'"
 
 setup(
@@ -24,6 +24,7 @@ setup(
         "fsspec[http]>=2025.3.2",
         f"isal>=1.9; {HAS_WHEELS}",  # Earlier ones free a preset window that they do not own.
         f"rapidgzip>=0.16.2; {HAS_WHEELS}",  # 0.16.0 aborts the process on some damage.
+        f"zlib-ng>=0.5.1; {HAS_WHEELS}",
         "msgspec>=0.19",
         "numpy>=1.26",
         "requests>=2.32.2",

@@ -38,9 +38,10 @@ gzip_member: Callable[[bytes], bytes]
 INFLATE_ERRORS: tuple[type[Exception], ...]
 try:
     from isal import igzip_lib, isal_zlib
+    from zlib_ng import zlib_ng
 except ImportError:
     raw_inflater, crc32, pack_window = ZlibInflater, zlib.crc32, zlib.compress
-    gzip_member = functools.partial(zlib.compress, wbits=31)
+    gzip_member = functools.partial(zlib.compress, level=5, wbits=31)
     INFLATE_ERRORS = (zlib.error,)
 else:
 
@@ -58,7 +59,8 @@ else:
         return checksum
 
     raw_inflater, crc32, pack_window = _isal_inflater, _isal_crc32, isal_zlib.compress
-    gzip_member = functools.partial(isal_zlib.compress, level=3, wbits=31)
+    # ISA-L deflates faster, but its best file of a log is a quarter bigger than zlib's usual one.
+    gzip_member = functools.partial(zlib_ng.compress, level=5, wbits=31)
     INFLATE_ERRORS = (zlib.error, cast(type[Exception], igzip_lib.IsalError))
 
 

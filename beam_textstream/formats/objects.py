@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import pairwise, repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -53,11 +54,20 @@ def _present(column: pa.Array, kind: pa.DataType, hint: Any, as_keys: bool) -> l
     if pa.types.is_decimal(kind):
         texts = in_one_spelling(column, kind.scale) if as_keys else column
         return list(map(Decimal, texts.to_numpy(zero_copy_only=False).tolist()))
+    if pa.types.is_temporal(kind):  # These are dear to make, and often repeat.
+        encoded = column.dictionary_encode()
+        distinct = np.fromiter(_times(encoded.dictionary, kind, hint), object)
+        values = distinct[encoded.indices.to_numpy()]
+    else:
+        values = column.to_numpy(zero_copy_only=False)
+    objects: list[Any] = values.tolist()
+    return list(map(json_text.loads, objects)) if kind == JSON and hint is not str else objects
+
+
+def _times(column: pa.Array, kind: pa.DataType, hint: Any) -> list[Any]:
     if pa.types.is_time(kind):
         column = column.cast(pa.time64("us"), safe=False)
     values = column.to_numpy(zero_copy_only=False)
-    if kind == JSON and hint is not str:
-        return list(map(json_text.loads, values.tolist()))
     if pa.types.is_timestamp(kind):
         values = values.astype("datetime64[us]")
         if classes.is_beam_timestamp(hint):

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -116,14 +115,14 @@ def typed(
 
 def of_rows(
     plan: Projection,
-    rows: Iterable[Sequence[str | None]],
+    flat: Sequence[str | None],
     indexes: Indexes,
     reasons: Reasons,
     format_: TextFormat,
     places: Sequence[int] | None = None,
 ) -> Table:
-    """Like `typed`, for rows of one length. `places` says where each name's value is in them."""
-    flat, texts = list(chain.from_iterable(rows)), {}
+    """Like `typed`, for rows of one length, end to end. `places` says where each name is in one."""
+    texts = {}
     width = len(flat) // len(indexes) if len(indexes) else 1
     for place, has_nulls in plan.wanted.items():
         column = pa.array(flat[places[place] if places else place :: width], pa.string())

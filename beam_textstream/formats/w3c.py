@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -76,7 +77,11 @@ class W3c(TextFormat):
             else:
                 rows[index] = values
         return text_table.of_rows(
-            plan, list(rows.values()), np.array(list(rows), np.intp), reasons, self
+            plan,
+            list(chain.from_iterable(rows.values())),
+            np.array(list(rows), np.intp),
+            reasons,
+            self,
         )
 
 

@@ -7,34 +7,33 @@ import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.metrics.metric import Lineage
 from apache_beam.pvalue import TaggedOutput
-from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.files import File, Source
 from beam_textstream.find.files import find_each
 from beam_textstream.find.sources import SourceReader, check_metadata
 from beam_textstream.output.failures import error_of
-from beam_textstream.pipeline.plan import TASKS, apart, planned
+from beam_textstream.pipeline.plan import apart, planned
 from beam_textstream.pipeline.restriction import Task
-from beam_textstream.pipeline.worker import Setup, StageFn
+from beam_textstream.pipeline.worker import Setup, StageFn, stamped
 from beam_textstream.plan.packs import Pack, Packer
 from beam_textstream.plan.planning import is_large
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.redaction import redact
 from beam_textstream.storage import urls
 
-LARGE = "large"
+SIZES = "sizes"
 
 _SOURCES_AT_ONCE = 512
 
 
 class MatchFn(StageFn):
-    """Emits packs of small files under TASKS, and `planned` for large ones.
+    """Emits packs of small files as tasks, and `planned` for large ones.
 
     Sources wait until there are enough to look up at once, and packs span the input elements of
     one bundle and window.
 
     Attributes:
-        plans: If not, large files go under LARGE and all sizes untagged, as whether a file is worth
+        plans: If not, large files go on unplanned, and sizes under SIZES: whether one is worth
             a survey depends on the size of the job, which other bundles have a part in.
     """
 
@@ -90,11 +89,11 @@ class MatchFn(StageFn):
 
     def _outputs(self, pack: Pack) -> Iterator[Any]:
         if not self.plans:
-            yield _stamped(sum(file.unread_bytes for file in pack.files), pack)
+            yield _stamped(TaggedOutput(SIZES, sum(e.unread_bytes for e in pack.files)), pack)
         if not pack.is_large:
-            yield TaggedOutput(TASKS, _stamped(apart(Task(list(map(FileRange, pack.files)))), pack))
+            yield _stamped(apart(Task(list(map(FileRange, pack.files)))), pack)
         elif not self.plans:
-            yield TaggedOutput(LARGE, _stamped(pack.files, pack))
+            yield _stamped(apart(pack.files), pack)
         elif self._sees_all:
             self._large.append(pack)
         else:
@@ -102,13 +101,13 @@ class MatchFn(StageFn):
 
     def _planned(self, pack: Pack) -> Iterator[Any]:
         job_bytes, is_batch = self._packer.matched_bytes, self._setup.is_batch
-        for tag, value in planned(pack.files, job_bytes, is_batch, self._context):
-            yield TaggedOutput(tag, _stamped(value, pack))
+        for output in planned(pack.files, job_bytes, is_batch, self._context):
+            yield _stamped(output, pack)
 
 
-def _stamped(value: Any, pack: Pack) -> Any:
+def _stamped(output: Any, pack: Pack) -> Any:
     # The earliest, so that the watermark waits for every file.
-    return WindowedValue(value, min(file.timestamp for file in pack.files), (pack.window,))
+    return stamped(output, min(file.timestamp for file in pack.files), pack.window)
 
 
 def report_lineage(source: Source) -> None:

@@ -1,7 +1,9 @@
 """The graph behind every reader: a step or two for each of find, plan, read and output.
 
-    Match ─┬──────── tasks ─────────┬─► Spread ─► ReadBlocks ─► Expand
-           └─► Survey ─► Join ──────┘
+    Match ─┬─────────────────────┬─► Join ─► Spread ─► ReadBlocks ─► Expand
+           └─► Spread ─► Survey ─┘
+
+Work goes down the top line as a `Task`, or as what a later step makes into tasks.
 
 A step that the options rule out is not built, as each costs a short job a tenth of its time.
 """
@@ -17,10 +19,10 @@ from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.options import Options
 from beam_textstream.output.form import Form
 from beam_textstream.pipeline import coders, incremental
-from beam_textstream.pipeline.find import LARGE, MatchFn
+from beam_textstream.pipeline.find import SIZES, MatchFn
 from beam_textstream.pipeline.inspection import in_one_window, may_be_bundle_based
 from beam_textstream.pipeline.output import FAILURES, PROGRESS, ExpandFn, RestampFn
-from beam_textstream.pipeline.plan import AWAITING, SURVEYS, TASKS, JoinFn, PlanFn, SurveyFn
+from beam_textstream.pipeline.plan import SURVEYS, WORK, JoinFn, PlanFn, SurveyFn
 from beam_textstream.pipeline.read import ReadBlocksFn, ReadWholeTasksFn
 from beam_textstream.pipeline.worker import Setup
 from beam_textstream.plan.planning import may_survey
@@ -58,17 +60,15 @@ def read(
     if options.follow is not None:
         return _expand(sources | incremental.Follow(setup, _all(upstream, given)), setup, form)[0]
 
-    match_fn, side_inputs, tags = MatchFn(setup, given), [], [TASKS, SURVEYS, AWAITING, LARGE]
+    match_fn, side_inputs, tags = MatchFn(setup, given), [], [SIZES, SURVEYS]
     if bookmark is not None:
         if incremental.proposal_in(pipeline, bookmark.folder):
             raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
         match_fn = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(options))
         side_inputs, tags = [_all(upstream, given)], [*tags, incremental.RUN, incremental.KEPT]
-    matched = sources | "Match" >> beam.ParDo(match_fn, *side_inputs).with_outputs(
-        *tags, main="sizes"
-    )
+    matched = sources | "Match" >> beam.ParDo(match_fn, *side_inputs).with_outputs(*tags, main=WORK)
 
-    tasks = _spread(matched, setup, match_fn.plans) if shuffles else matched[TASKS]
+    tasks = _spread(matched, setup, match_fn.plans) if shuffles else matched[WORK]
     # `TestStream` runs on BundleBasedDirectRunner, which cannot stream a splittable DoFn.
     can_split = shuffles and not (is_streaming and may_be_bundle_based(pipeline))
     batches = tasks | "ReadBlocks" >> beam.ParDo(
@@ -98,24 +98,22 @@ def _spread(matched: Any, setup: Setup, is_planned: bool) -> Any:
     Sizes and summaries come back as side inputs in the global window. A task never goes through a
     `GroupByKey`, which would move its timestamp and merge its sessions.
     """
-    planned, tasks = matched, [matched[TASKS]]
+    planned = matched
     if not is_planned:
-        sizes = beam.pvalue.AsIter(in_one_window(matched.sizes, "Sizes"))
-        plan = beam.ParDo(PlanFn(setup), sizes).with_outputs(TASKS, SURVEYS, AWAITING)
-        planned = matched[LARGE] | "Plan" >> plan
-        tasks.append(planned[TASKS])
+        sizes = beam.pvalue.AsIter(in_one_window(matched[SIZES], "Sizes"))
+        plan = beam.ParDo(PlanFn(setup), sizes).with_outputs(SURVEYS, main=WORK)
+        planned = matched[WORK] | "Plan" >> plan
+    work = planned[WORK]
     if may_survey(setup.options) and setup.is_batch:
         pieces = _keyed(planned[SURVEYS])
         pieces = pieces if pieces.windowing.is_default() else in_one_window(pieces, "Surveys")
         pieces |= "SpreadSurveys" >> beam.GroupByKey()
         summaries = _keyed(pieces | "Survey" >> beam.ParDo(SurveyFn(setup)))
-        join = beam.ParDo(JoinFn(setup), beam.pvalue.AsMultiMap(summaries))
-        tasks.append(planned[AWAITING] | "Join" >> join)
+        work |= "Join" >> beam.ParDo(JoinFn(setup), beam.pvalue.AsMultiMap(summaries))
     elif may_survey(setup.options):
-        awaiting = _keyed(planned[AWAITING]) | "SpreadSurveys" >> ReshufflePerKey()
-        tasks.append(awaiting | "Survey" >> beam.ParDo(JoinFn(setup)))
-    gathered = list(map(_keyed, tasks)) | "Gather" >> beam.Flatten() if tasks[1:] else tasks[0]
-    return _keyed(gathered) | "SpreadTasks" >> ReshufflePerKey()
+        work = _keyed(work) | "SpreadSurveys" >> ReshufflePerKey()
+        work |= "Survey" >> beam.ParDo(JoinFn(setup))
+    return _keyed(work) | "SpreadTasks" >> ReshufflePerKey()
 
 
 def _keyed(pairs: Any) -> Any:

@@ -35,7 +35,7 @@ class ExpandFn(StageFn):
         super().__init__(setup)
         self._form = form
 
-    def process(self, claimed: Any) -> Iterable[Any]:
+    def process(self, claimed: Any) -> Any:
         runs: list[Iterable[Any]] = []
         if claimed.progress:
             runs.append([TaggedOutput(PROGRESS, claimed.progress)])

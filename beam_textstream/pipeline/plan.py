@@ -15,7 +15,7 @@ from beam_textstream.plan.planning import Plan, may_survey
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.plan.survey import Survey
 
-TASKS, SURVEYS, AWAITING = "tasks", "surveys", "awaiting"
+WORK, SURVEYS = "work", "surveys"
 
 
 def apart(value: Any) -> tuple[str, Any]:
@@ -23,33 +23,32 @@ def apart(value: Any) -> tuple[str, Any]:
     return uuid.uuid4().hex, value
 
 
-def planned(
-    files: list[File], job_bytes: int, is_batch: bool, context: Context
-) -> Iterator[tuple[str, Any]]:
-    """Yields the tasks of large files, or else their plans and the pieces of their surveys."""
+def planned(files: list[File], job_bytes: int, is_batch: bool, context: Context) -> Iterator[Any]:
+    """Yields the tasks of large files, or else their plans, and under SURVEYS the pieces."""
     for plan in planning.plans(files, job_bytes, context):
         # A source with an encoding of its own may need a survey that the graph has no step for.
         if (survey := plan.survey) is None or not may_survey(context.options):
-            plan = planning.complete(plan, context)
-            yield from ((TASKS, each) for each in _tasks(planning.cut(plan, context.options)))
+            yield from _tasks(planning.cut(planning.complete(plan, context), context.options))
             continue
         if is_batch:
-            yield from ((SURVEYS, apart((survey, piece))) for piece in survey.pieces)
+            yield from (TaggedOutput(SURVEYS, apart((survey, piece))) for piece in survey.pieces)
         else:  # There is no side input to gather pieces in, so it is made in one pass.
             plan = plan._replace(survey=survey._replace(step=plan.file.stat.size))
-        yield AWAITING, apart(plan)
+        yield apart(plan)
 
 
 class PlanFn(StageFn):
-    """Takes packs of large files, once the sizes of all files are known."""
+    """Plans packs of large files, once the sizes of all files are known. Tasks pass through."""
 
     def start_bundle(self) -> None:
         self._job_bytes = 0
 
-    def process(self, files: Any, sizes: Any) -> Any:
+    def process(self, keyed: Any, sizes: Any) -> Any:
+        if isinstance(keyed[1], Task):
+            yield keyed
+            return
         self._job_bytes = self._job_bytes or sum(sizes)
-        for tag, value in planned(files, self._job_bytes, True, self._context):
-            yield TaggedOutput(tag, value)
+        yield from planned(keyed[1], self._job_bytes, True, self._context)
         self._report()
 
 
@@ -61,10 +60,12 @@ class SurveyFn(StageFn):
 
 
 class JoinFn(StageFn):
-    """Finishes a survey, doing itself whatever the summaries lack."""
+    """Finishes a survey, doing itself whatever the summaries lack. Tasks pass through."""
 
     def process(self, keyed: Any, summaries: Any = None) -> Any:
-        plan: Plan = keyed[1]
+        if not isinstance(plan := keyed[1], Plan):
+            yield keyed
+            return
         found = () if summaries is None or plan.survey is None else summaries[_key(plan.survey)]
         plan = planning.complete(plan, self._context, found)
         self._report()

@@ -16,13 +16,12 @@ from apache_beam.io.filebasedsink import FileBasedSink
 from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.transforms.window import GlobalWindow
-from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.errors import StorageError, WriteError
 from beam_textstream.formats.arrays import Misfit
 from beam_textstream.options import MIB
 from beam_textstream.pipeline.inspection import in_one_window
-from beam_textstream.pipeline.worker import count
+from beam_textstream.pipeline.worker import count, stamped
 from beam_textstream.redaction import redact
 from beam_textstream.write.encoding import Chunk, Encoder, chunks
 from beam_textstream.write.paths import OutputPath
@@ -73,14 +72,13 @@ class BatchFn(beam.DoFn):
 
     def process(self, element: Any) -> Any:
         self._waiting.append(element)
-        if len(self._waiting) >= self._limit or type(element) in _BATCHES:
-            return self._flush()
-        return None
+        is_full = len(self._waiting) >= self._limit or type(element) in _BATCHES
+        return self._flush() if is_full else None
 
     def finish_bundle(self) -> Iterator[Any]:
         window = GlobalWindow()
         for output in self._flush():
-            yield _stamped(output, window)
+            yield stamped(output, window.max_timestamp(), window)
 
     def _flush(self) -> list[Any]:
         waiting, self._waiting = self._waiting, []
@@ -101,12 +99,6 @@ def _batches(elements: list[Any]) -> Iterator[Any]:
     yield from [elements] if elements else ()
     if last is not None:
         yield from filter(len, last.to_batches() if isinstance(last, pa.Table) else [last])
-
-
-def _stamped(output: Any, window: Any) -> Any:
-    if isinstance(output, beam.pvalue.TaggedOutput):
-        return beam.pvalue.TaggedOutput(output.tag, _stamped(output.value, window))
-    return WindowedValue(output, window.max_timestamp(), (window,))
 
 
 class EncodeFn(BatchFn):
@@ -146,9 +138,8 @@ class EncodeInWindowsFn(EncodeFn):
 
     def process(self, element: Any, window: Any = beam.DoFn.WindowParam) -> Any:
         self._waiting.append((window, element))
-        if len(self._waiting) >= self._limit or type(element) in _BATCHES:
-            return self._flush()
-        return None
+        is_full = len(self._waiting) >= self._limit or type(element) in _BATCHES
+        return self._flush() if is_full else None
 
     def finish_bundle(self) -> Any:
         return self._flush()
@@ -158,7 +149,7 @@ class EncodeInWindowsFn(EncodeFn):
         for window, element in waiting:
             by_window[window].append(element)
         return [
-            _stamped(output, window)
+            stamped(output, window.max_timestamp(), window)
             for window, elements in by_window.items()
             for batch in _batches(elements)
             for output in self._outputs(batch, _bounds(window))

@@ -9,6 +9,8 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
+from apache_beam.pvalue import TaggedOutput
+from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_textstream.context import Context
 from beam_textstream.options import Options
@@ -21,6 +23,13 @@ _slots: "weakref.WeakValueDictionary[str, threading.Semaphore]" = weakref.WeakVa
 
 def count(name: str, amount: int = 1) -> None:
     _counter(name).inc(amount)
+
+
+def stamped(output: Any, timestamp: Any, window: Any) -> Any:
+    """Gives an output, tagged or not, what `finish_bundle` has no element to take from."""
+    if isinstance(output, TaggedOutput):
+        return TaggedOutput(output.tag, stamped(output.value, timestamp, window))
+    return WindowedValue(output, timestamp, (window,))
 
 
 @functools.cache

@@ -111,7 +111,6 @@ class _Runner:
         beam = SimpleNamespace(
             Impulse=lambda: _Step(lambda _: _Elements([b""])),
             ParDo=self._par_do,
-            Flatten=lambda: _Step(lambda inputs: _Elements(e for each in inputs for e in each)),
             GroupByKey=lambda: _Step(lambda pairs: _Elements(_grouped(pairs).items())),
             pvalue=SimpleNamespace(AsIter=list, AsList=list, AsMultiMap=_grouped),
         )

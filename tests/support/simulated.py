@@ -51,8 +51,7 @@ def packs(options):
     matcher = MatchFn(Setup(options))
     matcher.start_bundle()
     assert list(matcher.process(PATTERN, 0, GlobalWindow())) == []
-    outputs = matcher.finish_bundle()
-    return (each.value.value[1] for each in outputs if isinstance(each, TaggedOutput))
+    return (each.value[1] for each in matcher.finish_bundle() if not isinstance(each, TaggedOutput))
 
 
 def cut_without_reading(size, options):

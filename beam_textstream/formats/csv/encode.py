@@ -19,6 +19,7 @@ from beam_textstream.formats.rules import bytes_of, edges_of, shown
 from beam_textstream.formats.spelling import to_text
 from beam_textstream.formats.text_table import with_nulls
 from beam_textstream.formats.types import JSON, children, class_of
+from beam_textstream.framing.alphabets import true_places
 from beam_textstream.framing.dialect import Dialect
 
 _PLAIN = Csv().spelling  # No number or time in it has a separator.
@@ -135,7 +136,7 @@ class RowWriter:
         choice = self.format.escape_formulas
         if choice is False or self.syntax.dump or not len(bytes_of(texts)):
             return texts
-        among = _starting_with(texts, "=+-@ \t\r\n")
+        among = starting_with(texts, "=+-@ \t\r\n")
         is_found = matching(texts, _MAY_BE_FORMULA if choice else _FORMULA, among)
         if not is_found.any():
             return texts
@@ -177,14 +178,15 @@ class RowWriter:
         )
         is_found, data = np.zeros(len(texts), np.bool_), units.tobytes()
         for mark in {each.encode()[0] for each in marks if each.encode() in data}:
-            is_found[np.searchsorted(edges, np.flatnonzero(units == mark), "right") - 1] = True
+            is_found[np.searchsorted(edges, true_places(units == mark), "right") - 1] = True
         if is_exact and not syntax.dump:
             is_found |= np.diff(edges) == 0
             if len(units):
-                is_found |= _starting_with(
+                is_found |= starting_with(
                     texts, " \t\ufeff" + ("#" + (syntax.comment or "")[:1]) * is_first
                 )
-                is_found |= np.isin(units[np.maximum(edges[1:] - 1, 0)], list(b" \t"))
+                lasts = units.take(edges[1:] - 1, mode="clip")
+                is_found |= (lasts == ord(" ")) | (lasts == ord("\t"))
         return is_found & texts.is_valid().to_numpy(zero_copy_only=False)
 
     def _protected(self, texts: pa.Array, is_chosen: Any, name: str) -> pa.Array:
@@ -222,12 +224,3 @@ def _as_pandas_spells(texts: pa.Array, python_class: type | None) -> pa.Array:
     if python_class is float:
         return with_nulls(texts, ("nan",))
     return pc.ascii_capitalize(texts) if python_class is bool else texts
-
-
-def _starting_with(texts: pa.Array, characters: str) -> Any:
-    is_filled = np.diff(edges_of(texts)) > 0
-    is_found = np.zeros(len(texts), np.bool_)
-    is_found[is_filled] = starting_with(
-        texts if is_filled.all() else texts.filter(is_filled), characters
-    )
-    return is_found

@@ -119,7 +119,7 @@ class Splitter(NamedTuple):
         if not self._has_plain_separator:
             records = pc.replace_substring(records, syntax.separator, _UNIT_SEPARATOR)
         uneven: list[int] = []
-        table = self._table(bytes_of(records), places, uneven).combine_chunks()
+        table = self._table(bytes_of(records), places, uneven)
         if uneven:
             indexes = np.delete(indexes, uneven)
         assert len(table) == len(indexes), "Arrow has not cut the records where they end"
@@ -127,7 +127,7 @@ class Splitter(NamedTuple):
             is_empty = table[str(place)].is_null()
             table, indexes = table.filter(is_empty), indexes[is_empty.to_numpy()]
         return indexes, {
-            place: self._resolved(table[str(place)].combine_chunks(), has_nulls)
+            place: self._resolved(_whole(table[str(place)]), has_nulls)
             for place, has_nulls in self.wanted.items()
         }
 
@@ -166,6 +166,11 @@ class Splitter(NamedTuple):
         return with_nulls(texts, tuple(filter(None, self.null_values))) if has_nulls else texts
 
 
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even one."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def _has_only_plain_quotes(units: NDArray[np.uint8], syntax: Syntax) -> bool:
     """Whether quotes open and close in turn, each at the edge of a field or beside another."""
     quotes = true_places(units == ord(str(syntax.quote)))
@@ -186,10 +191,11 @@ def matching(records: pa.Array, pattern: str, among: Mask | None = None) -> Mask
 
 
 def starting_with(records: pa.Array, characters: str) -> Mask:
-    """Which records may begin with one of some characters. None is empty."""
-    is_wanted = np.zeros(256, np.bool_)
+    """Which records may begin with one of some characters. Not all may be empty."""
+    is_wanted, edges = np.zeros(256, np.bool_), edges_of(records)
     is_wanted[[each.encode()[0] for each in characters]] = True
-    mask: Mask = is_wanted[np.frombuffer(records.buffers()[2], np.uint8)[edges_of(records)[:-1]]]
+    firsts = np.frombuffer(records.buffers()[2], np.uint8).take(edges[:-1], mode="clip")
+    mask: Mask = is_wanted.take(firsts) & (edges[:-1] < edges[1:])
     return mask
 
 

@@ -69,9 +69,9 @@ def decode(
 ) -> Decoded:
     """`second_look` raises ValueError with the reason that a record is bad."""
     suspects = _may_be_too_deep(block)
-    if decoder and not suspects and _is_one_object_a_line(block):
+    if decoder and not suspects and (lines := _objects_apart(block)):
         with suppress(ValueError, msgspec.DecodeError):
-            if len(whole := decoder.decode_lines(block.data)) == block.records:
+            if len(whole := decoder.decode_lines(lines)) == block.records:
                 return Decoded(np.arange(block.records), whole, {})
 
     texts = list(block.texts(errors=errors))
@@ -94,18 +94,27 @@ def decode(
     return Decoded(np.delete(np.arange(len(texts)), left_out), objects, reasons)
 
 
-def _is_one_object_a_line(block: Block) -> bool:
-    """If each is `{...}` no object spans two, so a count of the objects shows that none share."""
-    dialect = block.dialect
-    if dialect.encoding != "utf-8" or dialect.delimiter or not dialect.framer.has_delimiters:
-        return False
+def _objects_apart(block: Block) -> Any | None:
+    """Returns the records with only white space between them, if each is `{...}` in UTF-8.
+
+    Then no object spans two, so a count of the objects shows that none share one.
+    """
+    dialect, data = block.dialect, block.data
+    if dialect.encoding != "utf-8" or dialect.delimiter:
+        return None
     starts, stops, _, _ = block.bounds()
-    units = np.frombuffer(block.data, np.uint8)
+    units = np.frombuffer(data, np.uint8)
     if not ((units[starts] == ord("{")).all() and (units[stops - 1] == ord("}")).all()):
-        return False
-    with suppress(UnicodeDecodeError):  # msgspec would not look at the values that it skips.
-        return block.data.isascii() or bool(block.data.decode())
-    return False
+        return None
+    try:  # msgspec would not look at the values that it skips.
+        _ = data.isascii() or data.decode()
+    except UnicodeDecodeError:
+        return None
+    if dialect.framer.has_delimiters:
+        return data
+    commas = stops[:-1][units[stops[:-1]] == ord(",")]
+    (spaced := units.copy())[commas] = ord(" ")
+    return spaced.data
 
 
 def _may_be_too_deep(block: Block) -> list[int]:

@@ -7,7 +7,6 @@ Invariants:
 """
 
 import enum
-import functools
 import json
 import re
 from collections.abc import Iterator
@@ -136,12 +135,11 @@ class Scanner:
         self._quotes = quotes
         self._brackets = brackets[np.searchsorted(quotes, brackets) % 2 == state.in_string]
         self._opens = folded[self._brackets] == ord("{")
-        self._depths = np.cumsum(
-            np.where(self._opens, 1, -1)
-        )  # After each, from the chunk's start.
+        # After each bracket, counting from the chunk's start.
+        self._depths = np.cumsum(np.where(self._opens, 1, -1))
         state.in_string ^= len(quotes) % 2 == 1
-        self._closers = functools.cache(self._find_closers)
-        self._siblings = functools.cache(self._find_siblings)
+        self._closers_at: dict[int, Indexes] = {}
+        self._siblings_at: dict[tuple[int, bool], _Siblings] = {}
 
     def scan(self) -> Iterator[RecordBounds | Flaw]:
         state, at = self._state, 0
@@ -219,7 +217,9 @@ class Scanner:
         """Takes the object at a place, and all that follow it regularly."""
         in_array = self._state.expect != Expect.DOCUMENT
         then = Expect.AFTER_ELEMENT if in_array else Expect.DOCUMENT
-        starts, stops, breaks = self._siblings(self._depth_before(at), in_array)
+        if (key := (self._depth_before(at), in_array)) not in self._siblings_at:
+            self._siblings_at[key] = self._find_siblings(*key)
+        starts, stops, breaks = self._siblings_at[key]
         first = int(np.searchsorted(starts, at))
         if first == len(stops):  # It does not close in this chunk.
             return self._begin(at, then), self._record(at, -1)
@@ -265,10 +265,11 @@ class Scanner:
     def _depth_before(self, at: int) -> int:
         return int(self._depths[np.searchsorted(self._brackets, at)]) - 1
 
-    def _find_closers(self, depth: int) -> Indexes:
+    def _closers(self, depth: int) -> Indexes:
         """The brackets that bring the text back to a depth."""
-        closers: Indexes = self._brackets[(self._depths == depth) & ~self._opens]
-        return closers
+        if depth not in self._closers_at:
+            self._closers_at[depth] = self._brackets[(self._depths == depth) & ~self._opens]
+        return self._closers_at[depth]
 
     def _find_siblings(self, depth: int, in_array: bool) -> _Siblings:
         starts = self._brackets[(self._depths == depth + 1) & self._opens]

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,18 +65,24 @@ class Regex(TextFormat, _WithPattern):
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
         from beam_textstream.formats import text_table
 
-        texts = list(block.texts(errors=options.errors))
-        matches = list(map(self.pattern.fullmatch, texts))
-        indexes, reasons = np.arange(len(texts)), {}
-        if not all(matches):
-            cure = "mend one or the other"
-            if options.record_start is None:
-                cure += "; if it continues the line before, pass record_start="
-            unmatched = [index for index, found in enumerate(matches) if not found]
-            reason = f"the record does not match the pattern in full; {cure}"
-            reasons = {index: reason for index in unmatched if texts[index].strip()}
-            indexes, matches = np.delete(indexes, unmatched), list(filter(None, matches))
-        rows = map(re.Match.groups, matches)
+        texts, values, unmatched = (
+            list(block.texts(errors=options.errors)),
+            list[Any](),
+            list[int](),
+        )
+        # No match is kept, as thousands of them would keep the garbage collector busy.
+        groups = map(re.Match.groups, map(self.pattern.fullmatch, texts))
+        while len(values) // self.pattern.groups + len(unmatched) < len(texts):
+            try:
+                values.extend(chain.from_iterable(groups))
+            except TypeError:  # There was no match. What came before it has been kept.
+                unmatched.append(len(values) // self.pattern.groups + len(unmatched))
+        cure = "mend one or the other"
+        if options.record_start is None:
+            cure += "; if it continues the line before, pass record_start="
+        reason = f"the record does not match the pattern in full; {cure}"
+        reasons = {index: reason for index in unmatched if texts[index].strip()}
+        indexes = np.delete(np.arange(len(texts)), unmatched)
         places = [number - 1 for number in self.pattern.groupindex.values()]
         plan = text_table.projection(tuple(self.names_in(columns)), self)
-        return text_table.of_rows(plan, rows, indexes, reasons, self, places)
+        return text_table.of_rows(plan, values, indexes, reasons, self, places)

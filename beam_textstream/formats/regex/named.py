@@ -15,7 +15,8 @@ class Named(NamedTuple):
 
 _APACHE_TIME = "%d/%b/%Y:%H:%M:%S %z"
 _MORE = r"(?: .*+)?+"
-_ESCAPED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
+# The first alternative is a shortcut: `re` passes over all but one character the fastest.
+_ESCAPED = r'(?>[^"]*+(?<!\\)|[^"\\]*+(?:\\.[^"\\]*+)*+)'
 # AWS leaves a quote inside a field as it is, so only one before a space ends it.
 _UNESCAPED = r'[^"]*+(?:"(?! |\Z)[^"]*+)*+'
 
