@@ -26,6 +26,14 @@ class Cursor:
         self._base = position  # Where the buffer starts.
         self._used = 0
         self._fault: Fault | None = None  # What was met where the buffer ends.
+        self._end = -1  # Where the stream ends, if that is known.
+
+    @classmethod
+    def holding(cls, data: bytes) -> Self:
+        """Returns a cursor over bytes that are all at hand."""
+        cursor = cls(lambda _: b"", _no_random_access, 0, 0)
+        cursor._buffer, cursor._end = data, len(data)
+        return cursor
 
     @classmethod
     def over(cls, chunks: Iterator[bytes], position: int = 0) -> Self:
@@ -47,22 +55,24 @@ class Cursor:
     def fill(self, count: int) -> None:
         """Gathers `count` bytes if it can. A fault on the way waits until it is reached."""
         available = len(self._buffer) - self._used
-        if available < count and self._fault is None:
-            chunks = [self._buffer[self._used :]] if available else []
-            try:
-                while available < count and (chunk := self._supply(self.position + available)):
-                    chunks.append(chunk)
-                    available += len(chunk)
-            except Fault as fault:
-                self._fault = fault
-            self._restart(self.position, b"".join(chunks))
+        if available >= count or self._base + len(self._buffer) == self._end or self._fault:
+            return
+        position, chunks = self.position, [self._buffer[self._used :]] if available else []
+        try:
+            while available < count and (chunk := self._supply(position + available)):
+                chunks.append(chunk)
+                available += len(chunk)
+        except Fault as fault:
+            self._fault = fault
+        self._restart(position, b"".join(chunks))
 
     def sample(self, count: int) -> bytes:
         """Returns the next `count` bytes without moving, or fewer at the end or at a fault."""
         if not self.is_live:
             self.fill(count)
+            return self._buffer[self._used : self._used + count]
         data = self._ahead(count)
-        while self.is_live and len(data) < count and b"\n" not in data:
+        while len(data) < count and b"\n" not in data:
             self.fill(len(data) + 1)
             if len(data) == len(data := self._ahead(count)):
                 break

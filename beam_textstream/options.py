@@ -312,7 +312,13 @@ class Options:
         # A bookmark keeps line numbers whatever this run's output, as the next may want them.
         return not self.numbers_lines and self.bookmark is None and framer.is_local
 
+    @functools.cached_property
+    def _dialects(self) -> dict[str | None, Dialect]:
+        return {}
+
     def dialect(self, encoding: str | None) -> Dialect:
+        if encoding in self._dialects:
+            return self._dialects[encoding]
         lines = Dialect(
             encoding=encoding,
             delimiter=self.delimiter,
@@ -322,4 +328,5 @@ class Options:
             escapechar=self.escapechar,
             record_start=self.record_start,
         )
-        return lines if self.format is None else self.format.framed(lines)
+        framed = lines if self.format is None else self.format.framed(lines)
+        return self._dialects.setdefault(encoding, framed)

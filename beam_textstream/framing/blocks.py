@@ -21,6 +21,7 @@ from beam_textstream.lazy import Lazy
 BLOCK_BYTES = 1024 * 1024
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
+_FEW_RECORDS = 100  # For these, Python is done before NumPy has begun.
 # Lines made this few at a time are still in the processor's cache when they are used.
 PIECE_BYTES = 32 * 1024
 
@@ -157,8 +158,13 @@ class Block:
         return whole.bounds().lines[chosen].astype(np.int64, copy=False) + whole.line
 
     def offsets(self) -> Iterable[int]:
-        is_alone = self.records == 1 and self.origin is None
-        return [self.offset] if is_alone else self.offset_array().data
+        if self.origin is None and self.records == 1:
+            return [self.offset]
+        if self.records <= _FEW_RECORDS and self.known_bounds is None and self.origin is None:
+            framer = self.dialect.framer
+            if type(framer) is ByteFramer:
+                return framer.starts(self.data, self.offset)
+        return self.offset_array().data
 
     def line_numbers(self) -> Iterable[int | None]:
         is_dense = self.records in (1, self.lines) and self.dialect.framer.has_delimiters

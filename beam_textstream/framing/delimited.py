@@ -1,5 +1,8 @@
 """Records that end in one fixed sequence, cut where `str.split` would cut them."""
 
+import itertools
+import operator
+
 import numpy as np
 
 from beam_textstream.framing.alphabets import (
@@ -97,6 +100,13 @@ class ByteFramer(DelimiterFramer):
         else:
             count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
         return Tally(b"", count, count, chunk.rfind(byte) + 1, count)
+
+    def starts(self, data: bytes, offset: int) -> list[int]:
+        """The offsets of records that all have their delimiter."""
+        lengths = map(len, data.split(bytes(self._delimiter[:1]))[:-2])
+        return list(
+            map(operator.add, itertools.accumulate(lengths, initial=offset), itertools.count())
+        )
 
     def bounds(self, data: bytes) -> Bounds:
         if data[-1] != self._delimiter[0]:

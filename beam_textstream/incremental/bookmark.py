@@ -13,8 +13,9 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,6 +23,7 @@ import msgspec
 from beam_textstream.context import Context
 from beam_textstream.errors import BookmarkError, Fault, TextStreamError
 from beam_textstream.incremental.checkpoint import FileCheckpoint, checkpoints_from
+from beam_textstream.incremental.packed import PackedList
 from beam_textstream.options import Options
 from beam_textstream.redaction import redact
 from beam_textstream.settings import check_type
@@ -44,7 +46,7 @@ class Run(NamedTuple):
     id: str
     options: Mapping[str, str]
     base: int = 0  # The number of the commit that it started from.
-    files: list[FileCheckpoint] | None = None  # None until it has finished reading.
+    files: PackedList[FileCheckpoint] | None = None  # None until it has finished reading.
     launched: int = 0
     # Only once it is committed: the runs committed before it, and those that never can be.
     earlier: Sequence[str] = ()
@@ -116,14 +118,14 @@ class Bookmark:
         self.run = f"{time.time_ns():020}-{_token()}"
         return self.run
 
-    def load(self, options: Options) -> tuple[int, list[FileCheckpoint]]:
+    def load(self, options: Options) -> tuple[int, Iterable[FileCheckpoint]]:
         """Returns the number of the last commit, and what had been read by then."""
         if self._storage_options is None:
             self._storage_options = options.storage_options
         with self._folder() as folder:
             return folder.number, folder.known(options)
 
-    def launch(self, graph: str, options: Options) -> tuple[Run, list[FileCheckpoint]]:
+    def launch(self, graph: str, options: Options) -> tuple[Run, Iterable[FileCheckpoint]]:
         """Begins a run, so that no earlier one is committed in its place."""
         with self._folder() as folder:
             known = folder.known(options)
@@ -172,7 +174,7 @@ class _Folder:
     def overtaken(self) -> Sequence[str]:
         return self.last.overtaken if self.last else ()
 
-    def known(self, options: Options) -> list[FileCheckpoint]:
+    def known(self, options: Options) -> Iterable[FileCheckpoint]:
         if self.last is None:
             return []
         then, now = self.last.options, options.cutting_fingerprint()
@@ -185,7 +187,9 @@ class _Folder:
         return self.last.files or []
 
     def create(self, name: str, run: Run) -> bool:
-        data = seal(_HEADINGS[2], run._asdict(), default=msgspec.structs.astuple)
+        chunks = run.files.chunks() if run.files else iter([])
+        first = run._asdict() | {"files": run.files and next(chunks, [])}
+        data = seal(_HEADINGS[2], first, chunks, default=msgspec.structs.astuple)
         return self._storage.create(f"{self._path}/{name}", data)
 
     def choose(self, wanted: str | None, is_exact: bool) -> str:
@@ -333,7 +337,8 @@ def owns(path: str) -> bool:
 
 def _run_from(stored: bytes, name: str) -> Run:
     version = 1 if stored.startswith(_HEADINGS[1] + b"\n") else 2
-    run = Run(**unseal(_HEADINGS[version], stored))
+    lines = unseal(_HEADINGS[version], stored)
+    run = Run(**next(lines))
     for field, kind in (("id", str), ("options", dict), ("base", int), ("launched", int)):
         check_type(field, getattr(run, field), (kind,))
     if not all(isinstance(each, str) for each in (*run.earlier, *run.overtaken)):
@@ -341,7 +346,8 @@ def _run_from(stored: bytes, name: str) -> Run:
     if version == 1:
         run = run._replace(launched=int(run.id.partition("-")[0]))
     is_begun = run.files is None and not name.startswith(_COMMITTED)
-    return run if is_begun else run._replace(files=checkpoints_from(run.files, version))
+    files = (e for rows in chain([run.files], lines) for e in checkpoints_from(rows, version))
+    return run if is_begun else run._replace(files=PackedList(files))
 
 
 def _error(folder: str, reason: str) -> BookmarkError:

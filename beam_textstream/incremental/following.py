@@ -10,6 +10,7 @@ from beam_textstream.errors import Fault
 from beam_textstream.files import Source
 from beam_textstream.incremental.bookmark import bookmark_of
 from beam_textstream.incremental.checkpoint import FileCheckpoint
+from beam_textstream.incremental.packed import PackedList
 from beam_textstream.incremental.polling import poll
 from beam_textstream.incremental.progress import FileProgress, checkpoint_of, unseen
 from beam_textstream.plan.ranges import FileRange
@@ -73,7 +74,8 @@ class Follower:
         self._context = context
         self._bookmark = bookmark_of(context.options)
         if known is None and self._bookmark is not None:
-            self.base, known = self._bookmark.load(context.options)
+            self.base, committed = self._bookmark.load(context.options)
+            known = list(committed)
         self.reached = Reached(known or ())
 
     def batches(self) -> Generator[Batch, None, None]:
@@ -88,13 +90,13 @@ class Follower:
                 break
             time.sleep(max(0.0, min(began + options.follow, deadline) - time.monotonic()))
         if bookmark and run:
-            bookmark.propose(run._replace(base=self.base, files=self.reached.known()))
+            bookmark.propose(run._replace(base=self.base, files=PackedList(self.reached.known())))
 
     def poll(self) -> Generator[Batch, None, None]:
         context, now = self._context, time.monotonic()
-        files, kept = poll(self._sources, self.reached.known(), context)
+        files, packed = poll(self._sources, self.reached.known(), context)
         self.failures = {path: at for path, at in self.failures.items() if now - at < RETRY_SECONDS}
-        kept += (file.tag for file in files if file.tag and file.stat.path in self.failures)
+        kept = [*packed, *(f.tag for f in files if f.tag and f.stat.path in self.failures)]
         files = [file for file in files if file.stat.path not in self.failures]
 
         due = list(map(FileProgress.of, files))

@@ -50,7 +50,8 @@ def local_identity(stat: Stat) -> tuple[object, str | None]:
             status = os.stat(name := urls.local_path(stat.path))
             if status.st_ino:
                 born = getattr(status, "st_birthtime", None) or _birth(name, status.st_ino)
-                return (status.st_dev, status.st_ino), f"{status.st_ino:x}-{born}" if born else None
+                key = status.st_dev << 128 | status.st_ino
+                return key, f"{status.st_ino:x}-{born}" if born else None
     return stat.path, None
 
 

@@ -19,8 +19,10 @@ from beam_textstream.find import selection
 from beam_textstream.find.files import find
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.incremental import bookmark, identity
-from beam_textstream.incremental.changes import Listed, Question, changes
+from beam_textstream.incremental.changes import Question, changes
 from beam_textstream.incremental.checkpoint import FileCheckpoint
+from beam_textstream.incremental.dormant import Sorted, as_listed, set_aside
+from beam_textstream.incremental.packed import PackedList
 from beam_textstream.incremental.verification import decoded, verified
 from beam_textstream.options import Options
 from beam_textstream.redaction import redact, redact_signature
@@ -34,17 +36,18 @@ _COMPARED_BYTES = 4096
 
 
 def poll(
-    sources: Sequence[Source], known: Sequence[FileCheckpoint], context: Context
-) -> tuple[list[File], list[FileCheckpoint]]:
+    sources: Sequence[Source], known: Iterable[FileCheckpoint], context: Context
+) -> tuple[list[File], PackedList[FileCheckpoint]]:
     """Returns the files to read, oldest first, and what is known of all the others.
 
     A file that cannot be looked at comes with a `fault`, and the rest with a checkpoint as `tag`.
     """
     now, options = time.time(), context.options
-    listed = _listing(sources, context)
+    found = set_aside(_listing(sources, context), known)
+    listed = found.files
     files = {path: file for path, file in listed.items() if file.fault is None}
     faulty = [file for file in listed.values() if file.fault is not None]
-    deferred = _in_rotation(sources, files, known, now, context)
+    deferred = _in_rotation(sources, files, found, now, context)
     deferred.update(file.stat.path for file in faulty if _is_being_uploaded(file, now, context))
     faulty = [file for file in faulty if file.stat.path not in deferred]
 
@@ -67,8 +70,8 @@ def poll(
         return context.storage.is_slow_to_read(question[0].stat)
 
     due, kept = changes(
-        known,
-        [Listed(_as_listed(f), f.tag) for path, f in files.items() if path not in deferred],
+        found.known,
+        [as_listed(file) for path, file in files.items() if path not in deferred],
         [*deferred, *(file.stat.path for file in faulty)],
         _would_match(sources, options),
         lambda questions: map_ahead(verify, questions, options.io_threads, is_slow),
@@ -87,17 +90,19 @@ def poll(
             faulty.append(files[path]._replace(fault=fault))
         if due[path].reach:
             kept.append(due[path])
-    return [*(file._replace(tag=None) for file in faulty), *to_read], kept
+    found.dormant.extend(kept)
+    return [*(file._replace(tag=None) for file in faulty), *to_read], found.dormant
 
 
-def _listing(sources: Sequence[Source], context: Context) -> dict[str, File]:
+def _listing(sources: Sequence[Source], context: Context) -> Iterator[File]:
     """Lists each file once, with its lasting id as `tag`, even if it is too old to read."""
-    files: dict[object, File] = {}
+    seen = set[object]()
     for file in find(sources, context.with_options(modified_after=None, modified_before=None)):
         if not bookmark.owns(file.stat.path):
-            key, file_id = identity.local_identity(_as_listed(file))
-            files.setdefault(key, file._replace(tag=file_id))
-    return {file.stat.path: file for file in files.values()}
+            key, file_id = identity.local_identity(as_listed(file).stat)
+            if key not in seen:
+                seen.add(key)
+                yield file._replace(tag=file_id)
 
 
 def _would_match(sources: Sequence[Source], options: Options) -> Callable[[str], bool]:
@@ -121,11 +126,6 @@ def _would_match(sources: Sequence[Source], options: Options) -> Callable[[str],
 
 
 _exclusion = functools.lru_cache(maxsize=256)(patterns.exclusion)
-
-
-def _as_listed(file: File) -> Stat:
-    member = file.stat.member
-    return member.container if member and file.is_whole_archive else file.stat
 
 
 def _is_being_uploaded(file: File, now: float, context: Context) -> bool:
@@ -164,11 +164,11 @@ def _continued(file: File, known: FileCheckpoint, now: float, options: Options) 
 def _in_rotation(
     sources: Sequence[Source],
     files: Mapping[str, File],
-    known: Sequence[FileCheckpoint],
+    found: Sorted,
     now: float,
     context: Context,
 ) -> set[str]:
-    versions = {_version(each) for each in known if each.lost is None}
+    versions = {_version(each) for each in found.known if each.lost is None}
     seconds = min(ROTATION_SECONDS, context.options.settle)
     fresh = [
         f for f in files.values() if _age(f, now) < seconds and _version(f.stat) not in versions
@@ -179,8 +179,9 @@ def _in_rotation(
     is_same = len(versions) == len(files) and all(
         _version(f.stat) in versions for f in files.values()
     )
-    if versions and can_move and not is_same:
-        deferred.update(_moved(files, _listing(sources, context), context))
+    if (versions or found.digests) and can_move and not is_same:
+        again = {f.stat.path: f for f in _listing(sources, context) if not found.is_dormant(f)}
+        deferred.update(_moved(files, again, context))
     return deferred
 
 

@@ -1,5 +1,6 @@
 """Works out a file's layout from its first bytes: codec, encoding, line end and header."""
 
+import functools
 import zlib
 from collections.abc import Iterator
 
@@ -39,12 +40,15 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     codec, text = open_text(source, file, context)
     if options.policy.judges_text:
         dialect, mark_bytes = _dialect(text, file, options)
-        text.take(mark_bytes)
+        if mark_bytes:
+            text.take(mark_bytes)
     else:
         dialect, mark_bytes = options.dialect(options.encoding), 0
 
     if options.format is None:
         _check_separator(text, dialect, least_fields=2)
+        if not options.skip_header_lines:
+            return _without_header(codec, dialect, mark_bytes), text
     head, skipped = text.sample(_HEAD_BYTES), Skipped(Mark(mark_bytes, 1))
     if options.skip_header_lines:
         skipped = skip_lines(text, dialect, skipped.body, options)
@@ -63,6 +67,11 @@ def sniff(source: Cursor, file: File, context: Context) -> tuple[Layout, Cursor]
     return Layout(codec, dialect, mark_bytes, body, skipped.header, columns, checksum), text
 
 
+@functools.lru_cache(maxsize=64)
+def _without_header(codec: str | None, dialect: Dialect, mark_bytes: int) -> Layout:
+    return Layout(codec, dialect, mark_bytes, Mark(mark_bytes, 1))
+
+
 def open_text(source: Cursor, file: File, context: Context) -> tuple[str | None, Cursor]:
     """Returns the codec of a file that `source` is at the start of, and its decoded bytes."""
     options = context.options.overridden(file.source.overrides)
@@ -74,6 +83,9 @@ def open_text(source: Cursor, file: File, context: Context) -> tuple[str | None,
         if file.stat.data is None and "://" in name:
             name = context.storage.store(name).split_name(name)[0]
         codec = options.policy.codec_of(head, name)
+    if codec is None and len(head) < detect.HEAD_BYTES and not source.is_live:
+        context.counters.add("bytes_decoded", len(head))  # The sample is all of it.
+        return None, Cursor.holding(source.read(len(head)) if head else head)
     text = Cursor.over(decode(source, codec, START, context.counters))
     text.is_live = source.is_live
     return codec, text

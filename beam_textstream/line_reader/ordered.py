@@ -35,7 +35,7 @@ class Ordered:
                 yield Emission.to(Work(left))
 
     def _first_unit_range(self, left: UnitRanges) -> Generator[Emission[Work], None, UnitRanges]:
-        """Reads the first unit_range, or some of it, and returns what is then left."""
+        """Reads the first range of units, or some of it, and returns what is then left."""
         (units, progress), context = left[0], self._context
         # With no dead letters, a line that is too long is told at once, and ends the reading.
         if progress is not None:

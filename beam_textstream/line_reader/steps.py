@@ -80,7 +80,7 @@ def steps(
     if progress is None or progress.file != first[0]:
         progress = FilePosition(first[0])
     mark = Mark(progress.offset, progress.line) if progress.offset else None
-    # A part of a unit_range that was cut may start after the record.
+    # A part of a range of units that was cut may start after the record.
     skip = progress.skip if progress.offset >= first[1].start else 0
     files: list[int] = []
 

@@ -17,7 +17,9 @@ from apache_beam.utils.timestamp import MAX_TIMESTAMP
 
 from beam_textstream.find.sources import SourceReader
 from beam_textstream.incremental.bookmark import Bookmark
+from beam_textstream.incremental.checkpoint import FileCheckpoint
 from beam_textstream.incremental.following import Follower
+from beam_textstream.incremental.packed import PackedList
 from beam_textstream.incremental.polling import poll
 from beam_textstream.incremental.progress import FileProgress, combined
 from beam_textstream.options import MIB
@@ -28,7 +30,6 @@ from beam_textstream.pipeline.worker import Setup, StageFn
 
 RUN, KEPT = "run", "kept"
 
-_KEPT_AT_ONCE = 10_000
 # Runners limit what a streaming bundle may commit. The rest waits for the next poll.
 _MOST_BYTES_A_POLL = 256 * MIB
 
@@ -54,17 +55,17 @@ class MatchNewFn(MatchFn):
         run, known = self._bookmark.launch(self._graph, self._options)
         files, kept = poll(sources, known, self._context)
         yield TaggedOutput(RUN, run)
-        for first in range(0, len(kept), _KEPT_AT_ONCE):
-            yield TaggedOutput(KEPT, kept[first : first + _KEPT_AT_ONCE])
+        yield from (TaggedOutput(KEPT, PackedList(each)) for each in kept.chunks())
         yield from self._pack(files, timestamp, window)
 
 
 def propose(run: Any, bookmark: Bookmark, chunks: Iterable[Any]) -> str:
     """Runs once all is read, as it waits for each reader's `FileProgress`."""
-    entries = [entry for chunk in chunks for entry in chunk]
-    kept = [entry for entry in entries if not isinstance(entry, FileProgress)]
-    read = combined(entry for entry in entries if isinstance(entry, FileProgress))
-    bookmark.propose(run._replace(files=kept + read))
+    files, read = PackedList[FileCheckpoint](), list[FileProgress]()
+    for chunk in chunks:
+        (files if isinstance(chunk, PackedList) else read).extend(chunk)
+    files.extend(combined(read))
+    bookmark.propose(run._replace(files=files))
     return str(run.id)
 
 

@@ -81,7 +81,7 @@ def _kept(file: File, layout: Layout, context: Context) -> tuple[AccessPoint, ..
     except Fault:
         return None
     try:
-        entry = unseal(_FORMAT, stored)
+        (entry,) = unseal(_FORMAT, stored)
         if entry["for"] != _binding(file, layout):
             return None
         points = tuple(_point(*each) for each in msgspec.convert(entry["points"], list[_Fields]))

@@ -1,27 +1,36 @@
-"""The wrapping of what this package stores: a format's name, a checksum, and JSON."""
+"""The wrapping of what this package stores: a format's name, a checksum, and lines of JSON."""
 
 import hashlib
+import io
 import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 
-def seal(heading: bytes, content: object, default: Any = None) -> bytes:
-    body = json.dumps(content, separators=(",", ":"), default=default).encode()
-    return b"\n".join([heading, _checksum(body), body])
+def seal(heading: bytes, first: object, more: Iterable[object] = (), default: Any = None) -> bytes:
+    encode = json.JSONEncoder(separators=(",", ":"), default=default).encode
+    file = io.BytesIO()
+    start = file.write(b"%s\n%s\n" % (heading, _checksum(b"")))
+    for number, value in enumerate(chain([first], more)):
+        file.write(b"\n" * bool(number) + encode(value).encode())
+    with file.getbuffer() as data:  # In place, as a bookmark may be big.
+        data[len(heading) + 1 : start - 1] = _checksum(data[start:])
+    return file.getvalue()
 
 
-def unseal(heading: bytes, stored: bytes) -> Any:
+def unseal(heading: bytes, stored: bytes) -> Iterator[Any]:
     """Raises ValueError unless `stored` is just what `seal` made under that heading."""
-    found, checksum, body = [*stored.split(b"\n", 2), b"", b""][:3]
-    if found != heading:
+    file = io.BytesIO(stored)
+    if (found := file.readline().removesuffix(b"\n")) != heading:
         raise ValueError(f"it starts with {found[:40]!r}, not {heading!r}")
-    if checksum != _checksum(body):
+    if file.readline().removesuffix(b"\n") != _checksum(memoryview(stored)[file.tell() :]):
         raise ValueError("its checksum is wrong")
     try:
-        return json.loads(body)
+        yield from map(json.loads, chain([file.readline()], file))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
-def _checksum(body: bytes) -> bytes:
+def _checksum(body: bytes | memoryview) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()

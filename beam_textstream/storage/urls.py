@@ -39,8 +39,7 @@ def local_path(path: str) -> str:
 
     In a URL, each name is taken as it is written if there is such a file, and else unescaped.
     """
-    found = _URL.match(path)
-    if found is None:
+    if "://" not in path or (found := _URL.match(path)) is None:
         return path
     resolved = ""
     for name in re.split("(?=/)", path[found.start(2) :]):

@@ -292,3 +292,15 @@ def test_on_object_stores(kind):
         bucket.put("logs/f0", "0\nmore\nhalf")
         bucket.put("logs/f9", "fresh\nwhole")
         assert run()[0] == ["fresh", "whole"]
+
+
+def test_thousands_of_known_files_are_kept_whole(put, tmp_path):
+    for number in range(2100):
+        put(f"logs/{number}-of.txt", f"{number}\n")
+    bookmark, runs = Bookmark(tmp_path / "state"), []
+    for text in ("1\n", "1\nmore\n", None):
+        if text:
+            put("logs/1-of.txt", text)
+        runs.append(drive(tmp_path / "logs", bookmark=bookmark).texts)
+        bookmark.commit()
+    assert (len(runs[0]), *runs[1:]) == (2100, ["more"], [])

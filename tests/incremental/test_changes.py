@@ -135,11 +135,10 @@ def test_a_rename_in_the_middle_of_a_listing(put, run, monkeypatch):
     listing = polling._listing
 
     def racing(*arguments):
-        files = listing(*arguments)
+        yield from listing(*arguments)
         if os.path.exists(path):
             os.rename(path, f"{path}z")
-            files |= listing(*arguments)
-        return files
+            yield from listing(*arguments)
 
     monkeypatch.setattr(polling, "_listing", racing)
     assert [run().texts, run().texts] == [[], []]
