@@ -25,6 +25,7 @@ setup(
         f"isal>=1.9; {HAS_WHEELS}",  # Earlier ones free a preset window that they do not own.
         f"rapidgzip>=0.16.2; {HAS_WHEELS}",  # 0.16.0 aborts the process on some damage.
         f"zlib-ng>=0.5.1; {HAS_WHEELS}",
+        "inflate64>=1.0.1",
         "msgspec>=0.19",
         "numpy>=1.26",
         "requests>=2.32.2",

@@ -27,7 +27,7 @@ _END_RECORD = struct.Struct("<10xH4xI2x")  # The number of members, and the dire
 _ZIP_SIGNATURES = (b"PK\x03\x04", _END_SIGNATURE, b"PK\x07\x08")
 _ZIP_TAIL_BYTES = 66 * 1024  # The end records, with the longest comment.
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
-_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
+_METHODS = {93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _TAR_NAME = re.compile(r"\.(?:tar(?:\.\w+)?|t[gbx]z2?)$", re.IGNORECASE)
 
 
@@ -118,8 +118,9 @@ def _check_end_record(file: zipfile.ZipFile, tail: bytes, read_at: members.ReadA
 
 def _zip_entry(archive: Stat, info: zipfile.ZipInfo, stop: int) -> ArchiveEntry:
     name, method = info.orig_filename, info.compress_type
-    if not info.flag_bits & _UTF8_NAME:  # The bytes are taken as those of any local name are.
-        name = name.encode("cp437").decode("utf-8", "surrogateescape")
+    if not info.flag_bits & _UTF8_NAME:  # Then it is code page 437, but many tools write UTF-8.
+        with suppress(UnicodeDecodeError):
+            name = name.encode("cp437").decode()
     name = name.replace("\\", "/")
     zipped = Zipped(method, info.compress_size, info.CRC)
     stat = Stat(

@@ -21,12 +21,14 @@ from beam_textstream.storage.store import Stat
 
 _STEP_BYTES = 256 * 1024
 _CHECKED_BYTES = 16 * 1024 * 1024
+_DEFLATE64 = 9  # Windows uses it for big files.
 # How much of each method to decode at a time. `zipfile` bounds the output of the first two alone.
 FEED_BYTES = {
     zipfile.ZIP_STORED: _STEP_BYTES,
     zipfile.ZIP_DEFLATED: _STEP_BYTES,
     zipfile.ZIP_BZIP2: 64,
     zipfile.ZIP_LZMA: 4096,
+    _DEFLATE64: 1024,
 }
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # Its signature, and the lengths of what follows it.
 
@@ -86,7 +88,8 @@ class Member(NamedTuple):
     def stream(self, stat: Stat, source: Cursor) -> Iterator[bytes]:
         source.seek(_first_byte(self, partial(_take, source)))
         if self.zipped:
-            yield from _unzipped(self.zipped, stat.size, source)
+            unzip = _inflated64 if self.zipped.method == _DEFLATE64 else _unzipped
+            yield from unzip(self.zipped, stat.size, source)
             return
         position = 0
         for start, size in self.regions or [(0, stat.size)]:
@@ -134,6 +137,23 @@ def _unzipped(zipped: Zipped, size: int, source: Cursor) -> Iterator[bytes]:
         raise _damaged("bad CRC-32") from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise _damaged(error) from None
+
+
+def _inflated64(zipped: Zipped, size: int, source: Cursor) -> Iterator[bytes]:
+    from inflate64 import Inflater
+
+    inflater, stop, checksum = Inflater(), source.position + zipped.size, 0
+    while size > 0 and (stored := source.read(min(stop - source.position, FEED_BYTES[_DEFLATE64]))):
+        try:
+            data = inflater.inflate(stored)
+        except ValueError as error:
+            raise _damaged(error) from None
+        size, checksum = size - len(data), zlib.crc32(data, checksum)
+        if size < 0 or (not size and checksum != zipped.checksum):
+            raise _damaged("bad CRC-32")
+        yield from [data] * bool(data)
+    if size:
+        raise _damaged("it ends too soon")
 
 
 def _damaged(detail: object) -> Fault:

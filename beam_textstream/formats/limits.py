@@ -1,4 +1,4 @@
-"""The limits of typed records. docs/csv-and-json.md states them."""
+"""The limits of typed records. docs/schemas.md states them."""
 
 MAX_COLUMNS = 10_000  # As in BigQuery.
 MAX_SCHEMA_DEPTH = 32

@@ -39,9 +39,10 @@ def set_aside(listing: Iterable[File], known: Iterable[FileCheckpoint]) -> Sorte
     others = (each.path for each in known if _of_checkpoint(each) not in found.digests)
     names = {identity.base_name(path) for path in (*found.files, *others)}
     names.update([live for name in names for live in identity.live_names(name)])
+    stamps = {as_listed(file).stamp for file in found.files.values()}
     for file in resting if names else ():
-        path = file.stat.path
-        if identity.base_name(path) in names or path.rpartition("/")[2] in names:
+        path, is_alike = file.stat.path, as_listed(file).stamp in stamps
+        if is_alike or identity.base_name(path) in names or path.rpartition("/")[2] in names:
             found.digests.remove(_of_file(file))
             found.files[path] = file
 

@@ -114,12 +114,10 @@ def _has_line_end(line: bytes) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class RowEncoder:
-    """RowEncoder, dicts or Arrow batches in a format."""
+    """Rows, dicts or Arrow batches in a format."""
 
     format: Format
-    takes_lines: bool = (
-        False  # Whether text is written as it is, as a suffix alone chose the format.
-    )
+    takes_lines: bool = False  # If a suffix alone chose the format, text is written as it is.
 
     def encode(self, elements: Any) -> Encoded:
         if self.takes_lines and isinstance(elements, list) and isinstance(elements[0], str | bytes):

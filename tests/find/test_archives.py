@@ -5,11 +5,14 @@ import io
 import os
 import random
 import stat
+import struct
 import subprocess
 import tarfile
 import zipfile
+import zlib
 from functools import partial
 
+import inflate64
 import pytest
 
 from beam_textstream import Csv, LineReader, TextFile, UnreadableError
@@ -164,10 +167,23 @@ def test_odd_and_repeated_names_are_only_names(kind, put):
     assert result.texts == list("01234")
 
 
+def test_deflate64(put):
+    text, deflater = prose(3000).encode() * 2, inflate64.Deflater()
+    packed = deflater.deflate(text) + deflater.flush()
+    data = bytearray(stored([("a", packed)]))
+    entry = data.rindex(b"PK\1\2")
+    struct.pack_into("<H", data, entry + 10, 9)
+    struct.pack_into("<III", data, entry + 16, zlib.crc32(text), len(packed), len(text))
+    assert read(put("a.zip", bytes(data))).texts == text.decode().splitlines()
+    for place in range(40, len(packed), len(packed) // 20):
+        (spoilt := data.copy())[place] ^= 4
+        assert "corrupt" in [each.kind for each in read(put("a.zip", bytes(spoilt))).failures]
+
+
 def test_names_that_are_not_marked_as_utf8(put):
     data = zipped([("in\\XX", b"a"), ("Y", b"b")])
-    data = data.replace(b"XX", "é".encode()).replace(b"Y", b"\xe9")
-    assert names(read(put("a.zip", data))) == ["/in/é", "/\\xe9"]
+    data = data.replace(b"XX", "é".encode()).replace(b"Y", "Å".encode("cp850"))
+    assert names(read(put("a.zip", data))) == ["/in/é", "/Å"]
     assert names(read(put("a.tar", tarred([("\udce9", b"a")])))) == ["/\\xe9"]
 
 
@@ -255,7 +271,7 @@ class TestDamage:
         ("field", "value", "kind", "cause"),
         [
             (8, 1, "denied", "encrypted"),
-            (10, 9, "corrupt", "Deflate64"),
+            (10, 98, "corrupt", "PPMd"),
             (16, 0, "corrupt", "bad CRC-32"),
             (20, 99, "corrupt", "not where the archive's directory says"),
             (42, 40, "corrupt", "not where the archive's directory says"),
