@@ -12,6 +12,8 @@ from apache_beam.yaml import main as yaml_main
 
 from beam_textstream import ReadOptions
 from beam_textstream.cli.main import main
+from beam_textstream.options import Options
+from beam_textstream.settings import settings_of
 from tests.support.manual import EXAMPLE, write_samples
 from tests.support.pipelines import FN_RUNNER
 from tests.support.servers import ROOT
@@ -49,7 +51,8 @@ def test_python_examples_print_what_is_shown(code, shown, sample_folder, monkeyp
 def test_commands_print_what_is_shown(session, _, sample_folder, capfd):
     for example in session.split("$ beam-textstream ")[1:]:
         command, _, shown = example.partition("\n")
-        assert (main(shlex.split(command)), capfd.readouterr().out) == (0, shown)
+        status = int(bool(re.search(r", [1-9]\d* failure", shown)))
+        assert (main(shlex.split(command)), capfd.readouterr().out) == (status, shown)
 
 
 @pytest.mark.parametrize(("job", "shown"), examples("yaml"))
@@ -61,6 +64,7 @@ def test_yaml_examples_write_what_is_shown(job, shown, sample_folder, tmp_path):
 
 def test_every_option_is_in_the_reference():
     reference = (ROOT / "docs" / "reference.md").read_text()
+    assert {each.name for each in settings_of(Options)} == ReadOptions.__annotations__.keys()
     assert [
         name for name in ReadOptions.__annotations__ if f"\n| `{name}` |" not in reference
     ] == []
@@ -68,5 +72,9 @@ def test_every_option_is_in_the_reference():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)[^)]*\)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
