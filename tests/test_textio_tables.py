@@ -99,9 +99,10 @@ def test_random_files_give_beams_rows(put, seeds):
 
 def test_nothing_is_guessed(put):
     texts = ["tags\nred;blue\ngreen;red\n", "a,b,c\n1,2,3\n,,\n", "a,b\n1,2\n# x,y\na,b\n"]
+    texts.append('a\nx\n\n""\n')
     mine, beams = side_by_side("ReadFromCsv", [(put(f"{n}", t), {}) for n, t in enumerate(texts)])
     assert mine == beams
-    assert [len(each) for each in mine] == [2, 2, 3]
+    assert [len(each) for each in mine] == [2, 2, 3, 2]
 
 
 def test_a_json_array(put):

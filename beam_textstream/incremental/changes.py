@@ -129,10 +129,18 @@ class _Pairing:
         names = {base_name(file.stat.path) for file in files}
         # One that is not named may be where it always was, so a file like it proves nothing.
         orphans = [each for each in self._left(known) if each.reach and is_named(each.path)]
+        # A file that holds only some of its own checkpoint may have handed the rest to a copy.
+        partly = {p: pair for p, pair in self._pairs.items() if pair[1].reach < pair[0].reach}
+        orphans += [each for each, _ in partly.values()]
         while orphans:
             others = _Index(orphans, _former_keys)
             questions = [(f, others.find(f, self._later_keys(f, names))) for f in changed]
             orphans = [each for each in self._place(questions) if each.reach]
+        for own_path, (each, _) in partly.items():
+            paths = [path for path, pair in self._pairs.items() if pair[0] is each]
+            paths.sort(key=lambda path: (self._pairs[path][1].reach, path == own_path))
+            for path in paths[:-1]:
+                del self._pairs[path]
         for path in self.unsure:
             self._pairs.pop(path, None)
         return self._left(known)

@@ -132,10 +132,10 @@ def failing_at_random(chance):
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(60),
+        [*range(60), 1143],
         *(pytest.param(range(n, n + 500), marks=pytest.mark.long) for n in range(0, 2000, 500)),
     ],
-    ids=str,
+    ids=lambda seeds: str(seeds[0] if isinstance(seeds, range) else "quick"),
 )
 def test_histories(tmp_path, monkeypatch, seeds):
     monkeypatch.setattr(os, "fsync", lambda _: None)

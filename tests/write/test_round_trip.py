@@ -214,3 +214,12 @@ def test_our_own_files_split_with_no_survey(put, monkeypatch, codec):
     result = drive(put("f", data), format=format_, desired_bundle_size=2000, seed=2)
     assert result.elements == [(n, "a\rb\n", 2 + 3 * n) for n in range(3000)]
     assert len(result.tasks) > 5 and not result.counts["surveys"]
+
+
+@pytest.mark.parametrize("quotechar", ['"', ""])
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_a_row_of_empty_texts_where_none_is_spelt_otherwise(names, quotechar):
+    format_ = Csv(dict.fromkeys(names, "str?"), null_values=["NULL"], quotechar=quotechar)
+    rows = [dict.fromkeys(names, each) for each in ("", None, "x", "")]
+    data = written(encoding.RowEncoder(format_), [rows])
+    assert list(LineReader(io.BytesIO(data), format=format_, output="dicts")) == rows

@@ -82,7 +82,7 @@ class _RowChecks:
     def _empty_row(self) -> str | None:
         """A pattern of the row of empty values that our writer makes under this very header."""
         format_, syntax, header = self.format, self.syntax, self.columns.header
-        if format_.schema is None or format_.is_inferred or "" not in format_.null_values:
+        if format_.schema is None or format_.is_inferred or syntax.is_pandas:
             return None
         names = [format_.names_of(each.name)[0] for each in format_.fields]
         is_ours = header is None or header == self._our_header(names)
@@ -92,10 +92,11 @@ class _RowChecks:
         pair, cells = literal(2 * (syntax.quote or "")), []
         for field in format_.fields:
             is_text = class_of(field.type) in (str, bytes)
-            if not (field.nullable or (is_text and pair)):
+            may_be_null = field.nullable and "" in format_.null_values
+            if not (may_be_null or (is_text and (pair or "" not in format_.null_values))):
                 return None
             is_bare = not is_text and len(names) > 1
-            cells.append("" if is_bare else f"(?:{pair})" + "?" * (is_text and field.nullable))
+            cells.append("" if is_bare else f"(?:{pair})" + "?" * (is_text and may_be_null))
         return literal(syntax.separator).join(cells)
 
     def _our_header(self, names: list[str]) -> str | None:
