@@ -74,7 +74,7 @@ class Sampler:
         )
         self.context = context.with_options(format=self._format, output="dicts", dead_letters=True)
         self.records = 0
-        self._inference = self._format.inference()
+        self._inference = self._format.inference(is_sample=most is not None)
         self._most, self._on_batch = most, on_batch
         self._error: Exception | None = None
 

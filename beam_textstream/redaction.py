@@ -26,7 +26,7 @@ def redact(text: str, storage_options: Mapping[str, object] | None = None) -> st
 
 def redact_signature(url: str) -> str:
     """Hides only what looks like a credential, so that the URL still tells files apart."""
-    return _hide(url, _SECRET_NAME.search)
+    return _hide(url, _SECRET_NAME.search) if "://" in url else url
 
 
 def _hide(text: str, is_secret: Callable[[str], object]) -> str:

@@ -164,7 +164,8 @@ class Format(abc.ABC):
         """
 
     @abc.abstractmethod
-    def inference(self) -> Inference: ...
+    def inference(self, is_sample: bool) -> Inference:
+        """From a sample, it may leave out a record that is better made a failure."""
 
     def encode(self, elements: Any) -> Encoded:
         """Takes rows, dicts or an Arrow batch. Raises `Misfit` for what it would change."""

@@ -55,10 +55,10 @@ class TextFormat(Format):
         """The names of a file's columns, given what `read_header` made of them."""
         return ()
 
-    def inference(self) -> Inference:
+    def inference(self, is_sample: bool) -> Inference:
         from beam_textstream.formats.text_inference import TextInference
 
-        return TextInference(self)
+        return TextInference(self, is_sample)
 
 
 def _check_mark(name: str, mark: object) -> None:

@@ -26,6 +26,13 @@ _RULED_OUT_BY = {
 }
 
 
+_TOTAL = re.compile(r"(?i)\W*(?:(?:grand |sub)?totals?|sum)\W*")
+
+
+def _first(values: Iterable[Any]) -> str:
+    return str(next(filter(None, values), ""))
+
+
 @dataclasses.dataclass
 class _Evidence:
     words: list[str]  # The types that are still possible, the best first.
@@ -45,8 +52,8 @@ class _Evidence:
 
 
 class TextInference:
-    def __init__(self, format_: TextFormat) -> None:
-        self._format = format_
+    def __init__(self, format_: TextFormat, is_sample: bool) -> None:
+        self._format, self._is_sample = format_, is_sample
         self._columns: dict[str, _Evidence] = {}
         self._records = self._headers = 0
 
@@ -59,6 +66,9 @@ class TextInference:
     def add(self, records: Iterable[dict[str, Any]]) -> None:
         for names, group in groupby(records, tuple):
             rows = list(map(dict.values, group))
+            # A row of totals would make text of its first column, and then pass for data.
+            if self._is_sample and len(rows) > 1 and _TOTAL.fullmatch(_first(rows[-1])):
+                rows.pop()
             self._records += len(rows)
             for evidence, texts in zip(self._evidence(names), zip(*rows, strict=True), strict=True):
                 self._narrow(evidence, texts)

@@ -122,8 +122,8 @@ def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
     is_open = dialect.delimiter is None and not dialect.takes_any_newline
     if (
         is_open
-        and dialect.framer.has_delimiters
         and _first("\n", head, dialect) is None
+        and dialect.framer.has_delimiters
         and _ends_in_cr(text, dialect, options, file.is_growing)
     ):
         dialect = dialect._replace(newline="\r")
@@ -149,9 +149,9 @@ def _ends_in_cr(text: Cursor, dialect: Dialect, options: Options, is_growing: bo
 
 
 def _first(character: str, data: bytes, dialect: Dialect) -> int | None:
-    encoded, alphabet = dialect.encode(character), dialect.framer.alphabet
-    if len(encoded) == 1:
+    if len(encoded := dialect.encode(character)) == 1:
         return found if (found := data.find(encoded)) >= 0 else None
+    alphabet = dialect.framer.alphabet
     places = (alphabet.units(data) == alphabet.units(encoded)[0]).nonzero()[0]
     return int(places[0]) * alphabet.width if len(places) else None
 

@@ -48,14 +48,13 @@ def convert(batch: Batch, form: Form, context: Context) -> Converted:
     converted, unmatched = _convert(batch, form, context.options)
     good, bad = converted.block.records if converted.block else 0, len(converted.faults)
     records = batch.content.records if isinstance(batch.content, Block) else 1
-    for name, count in (
-        ("lines", good),
-        ("failures", bad),
-        ("records_unmatched", unmatched),
-        ("records_skipped", records - good - bad - unmatched),
-    ):
-        if count:
-            context.counters.add(name, count)
+    if good:
+        context.counters.add("lines", good)
+    if good < records:
+        others = {"failures": bad, "records_unmatched": unmatched}
+        for name, count in {**others, "records_skipped": records - good - bad - unmatched}.items():
+            if count:
+                context.counters.add(name, count)
     return converted
 
 

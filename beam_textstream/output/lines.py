@@ -32,8 +32,7 @@ class Lines(Texts):
         return BytesLine if self.options.encoding is None else Line
 
     def convert(self, block: Block, batch: Batch) -> Converted:
-        columns = (*_columns(block, batch, self.options), repeat(batch.metadata))
-        return Converted(block, named_tuples(self.element_type, *columns))
+        return Converted(block, _lines(block, batch, self.options))
 
 
 class KeyedLines(Texts):
@@ -42,8 +41,7 @@ class KeyedLines(Texts):
         return tuple[str, Lines(self.options).element_type]  # type: ignore[misc]
 
     def convert(self, block: Block, batch: Batch) -> Converted:
-        lines = Lines(self.options).convert(block, batch).elements
-        return Converted(block, keyed(batch.file.key, lines))
+        return Converted(block, keyed(batch.file.key, _lines(block, batch, self.options)))
 
 
 class LineRows(Texts):
@@ -63,6 +61,11 @@ def keyed(key: str, values: Iterable[Any]) -> Iterable[tuple[str, Any]]:
 
 def has_offsets(batch: Batch, options: Options) -> bool:
     return options.line_numbers or batch.layout.codec is None
+
+
+def _lines(block: Block, batch: Batch, options: Options) -> Iterable[Any]:
+    kind = BytesLine if options.encoding is None else Line
+    return named_tuples(kind, *_columns(block, batch, options), repeat(batch.metadata))
 
 
 def _columns(block: Block, batch: Batch, options: Options) -> tuple[Iterable[Any], ...]:

@@ -13,7 +13,7 @@ from beam_textstream.storage.client import Storage
 
 # Enough to make a claim's cost small. Many more would live long enough to wake the garbage
 # collector, which then walks all of Beam.
-_MOST_BATCHES = 16
+_MOST_BATCHES = 32
 
 
 class Claimed(NamedTuple):

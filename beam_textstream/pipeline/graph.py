@@ -60,12 +60,13 @@ def read(
     if options.follow is not None:
         return _expand(sources | incremental.Follow(setup, _all(upstream, given)), setup, form)[0]
 
-    match_fn, side_inputs, tags = MatchFn(setup, given), [], [SIZES, SURVEYS]
+    match_fn, side_inputs, tags = MatchFn(setup, given), [], []
     if bookmark is not None:
         if incremental.proposal_in(pipeline, bookmark.folder):
             raise ValueError(f"{bookmark!r} is used twice in this pipeline; give each read its own")
         match_fn = incremental.MatchNewFn(setup, bookmark, bookmark.prepare(options))
-        side_inputs, tags = [_all(upstream, given)], [*tags, incremental.RUN, incremental.KEPT]
+        side_inputs, tags = [_all(upstream, given)], [incremental.RUN, incremental.KEPT]
+    tags.append(SURVEYS if match_fn.plans else SIZES)
     matched = sources | "Match" >> beam.ParDo(match_fn, *side_inputs).with_outputs(*tags, main=WORK)
 
     tasks = _spread(matched, setup, match_fn.plans) if shuffles else matched[WORK]
@@ -122,9 +123,14 @@ def _keyed(pairs: Any) -> Any:
 
 
 def _expand(batches: Any, setup: Setup, form: Form) -> tuple[ReadResult, Any]:
-    expand = beam.ParDo(ExpandFn(setup, form)).with_outputs(FAILURES, PROGRESS, main="lines")
-    expanded = batches | "Expand" >> expand
+    expand = beam.ParDo(ExpandFn(setup, form))
+    element_type = coders.element_type(form.element_type, batches.pipeline)
+    if not setup.options.dead_letters and setup.options.bookmark is None:
+        lines = batches | "Expand" >> expand
+        lines.element_type = element_type
+        return ReadResult(lines, None), None
+    expanded = batches | "Expand" >> expand.with_outputs(FAILURES, PROGRESS, main="lines")
     # Not `with_output_types`: Beam's runtime checks would hold failures to the lines' type.
-    expanded.lines.element_type = coders.element_type(form.element_type, batches.pipeline)
+    expanded.lines.element_type = element_type
     expanded[FAILURES].element_type = coders.element_type(ReadFailure, batches.pipeline)
     return ReadResult(expanded.lines, expanded[FAILURES]), expanded[PROGRESS]

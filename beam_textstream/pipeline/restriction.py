@@ -13,6 +13,7 @@ from apache_beam import coders
 
 from beam_textstream.files import File
 from beam_textstream.framing.cutter import Mark
+from beam_textstream.lazy import named_tuples
 from beam_textstream.plan.ranges import FileRange
 from beam_textstream.read.batch import Position
 from beam_textstream.storage.store import Stat
@@ -41,8 +42,8 @@ class Task:
     @functools.cached_property
     def ranges(self) -> tuple[FileRange, ...]:
         stat_columns, file_columns, range_columns = pickle.loads(zlib.decompress(self._pickled))
-        files = map(File, map(Stat, *stat_columns), *file_columns)
-        return tuple(map(FileRange, files, *range_columns))
+        files = named_tuples(File, named_tuples(Stat, *stat_columns), *file_columns)
+        return tuple(named_tuples(FileRange, files, *range_columns))
 
     @functools.cached_property
     def edges(self) -> list[int]:

@@ -31,6 +31,7 @@ from beam_textstream.read.batch import Batch, Position
 from beam_textstream.storage.readahead import Extent, ReadAhead
 
 _FIRST, _NO_STOP = Position(0), Position(sys.maxsize)
+_UNKNOWN = Layout()
 
 
 class _Way(NamedTuple):
@@ -129,11 +130,11 @@ class Reader:
                 for batch in self._read(inner, content):
                     yield batch._replace(start=first, end=end, stored=source.position)
         except Fault as fault:
-            yield Batch(archive, Layout(), copy.copy(fault), first, Position(number + 1))
+            yield Batch(archive, _UNKNOWN, copy.copy(fault), first, Position(number + 1))
 
     def _read(self, way: _Way, source: Cursor | None = None) -> Iterator[Batch]:
         file, number, context = way.range_.file, way.extent.number, self._context
-        layout, cutter = way.range_.layout or Layout(), None
+        layout, cutter = way.range_.layout or _UNKNOWN, None
 
         def batch(content: Block | Fault, stored: int = 0) -> Batch:
             start = content.offset or 0
@@ -177,7 +178,9 @@ class Reader:
             if not file.is_growing:
                 appended = decoding.appended(file.stat, self._context)
         largest, quiet = _largest_block(layout, options), 0
-        while cutter.frontier < (stop := min(self._stop_in(way, layout), length)):
+        while (frontier := cutter.frontier) < length:
+            if frontier >= (stop := min(self._stop_in(way, layout), length)):
+                return
             # What gives no record costs the next steps nothing, so it is passed in growing strides.
             size = min(max(self.block_bytes, quiet), largest)
             if layout.codec is not None:

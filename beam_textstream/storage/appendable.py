@@ -40,7 +40,9 @@ class AppendableStore(Store):
 
     def read(self, stat: Stat, start: int, stop: int) -> Iterator[bytes]:
         data = self.fetch(stat.path, start, stop) if start < stop else b""
-        self.has_grown(stat)
+        is_sample = len(data) == stat.size <= HEAD_BYTES and zlib.crc32(data) == stat.sample
+        if not (data and is_sample):
+            self.has_grown(stat)
         yield data
 
     def grown(self, stat: Stat) -> Stat | None:

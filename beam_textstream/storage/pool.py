@@ -92,13 +92,12 @@ def map_ahead(
     waiting: deque[Callable[[], _R]] = deque()
     try:
         for item in items:
-            work = partial(function, item)
             if is_slow(item):
-                waiting.append(pool.submit(work).result)
+                waiting.append(pool.submit(partial(function, item)).result)
             elif waiting:
-                waiting.append(work)
+                waiting.append(partial(function, item))
             else:
-                yield work()
+                yield function(item)
             if len(waiting) >= 2 * threads:
                 yield waiting.popleft()()
         while waiting:

@@ -53,7 +53,9 @@ class ReadAhead:
 
     def __init__(self, storage: Storage, plan: Iterable[Extent] = ()) -> None:
         self._storage = storage
-        self._shares, forecast = tee(_shared(plan))
+        self._drawn = -1  # The number of the last extent to be taken from the plan.
+        self._extents = self._noted(plan)
+        self._shares, forecast = tee(_shared(self._extents))
         self._container: tuple[int, Cursor] | None = None  # With the last number that it serves.
         self._plan = self._in_fetches(share.extent for share in forecast)
         self._pool = Pool(storage.threads)
@@ -66,10 +68,15 @@ class ReadAhead:
     def open(self, extent: Extent) -> Cursor:
         """Returns a cursor at the start of `extent`, which may go anywhere in the file."""
         number, stat, start, _ = extent
+        if self._drawn < number and stat.member is None and not self._is_prefetched(stat):
+            next((each for each in self._extents if each.number >= number), None)
+            return self._open_stored(extent)  # Nothing is under way, so there is nothing to plan.
         if self._container is None or number > self._container[0]:
             share = next((each for each in self._shares if each.last >= number), None)
             stored, last = share or (_in_container(extent), number)
             self._container = last, self._open_stored(stored)
+            if len(self._fetches) < self._storage.threads:
+                self._top_up()
         source = self._container[1]
         if stat.member is None or not stat.is_member:
             return source
@@ -91,13 +98,16 @@ class ReadAhead:
         self._container = None  # Its cursor refers back to this, and would hold its buffer.
         self._pool.close()
 
+    def _noted(self, plan: Iterable[Extent]) -> Iterator[Extent]:
+        for extent in plan:
+            self._drawn = extent.number
+            yield extent
+
     def _open_stored(self, extent: Extent) -> Cursor:
         stat, self._current = extent.stat, extent.number
         self._close_stream()
         while self._fetches and self._fetches[0].extent.number < extent.number:
             self._forget(self._fetches.popleft())
-        if len(self._fetches) < self._storage.threads:
-            self._top_up()
         read_at = partial(self._storage.read, stat)
         if not stat.seekable:
             stream = self._stream = self._storage.stream(stat)

@@ -10,7 +10,7 @@ import pytest
 from beam_textstream import Csv, JsonLines, ReadFromTextStream, UnreadableError
 from beam_textstream.formats.types import WORDS
 from tests.support.driver import drive
-from tests.support.typed import read_as
+from tests.support.typed import read_as, read_text
 
 
 def inferred(source, format_):
@@ -89,3 +89,8 @@ def test_the_sample_is_spread_over_the_listing(put, tmp_path):
     for number in range(50):
         put(f"{number:02}", "n,late\n1.5,x\n" if number == 49 else "n\n1\n")
     assert inferred(tmp_path, Csv()) == {"n": pa.float64(), "late": pa.string()}
+
+
+def test_a_row_of_totals_is_a_failure_and_changes_no_type():
+    rows, (failure,) = read_text("id,n\n1,2\n2,3\nTotal,5\n", Csv(), "rows")
+    assert (rows, "footer" in failure.message) == ([(1, 2), (2, 3)], True)

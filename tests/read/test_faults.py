@@ -65,13 +65,13 @@ def test_any_buffer_from_a_store_is_read_whole_in_big_blocks(put, monkeypatch, k
     assert len(blocks) < 100
 
 
-@pytest.mark.parametrize(("scheme", "sizes"), [("", [16, 4]), ("flaky://", [1] * 20)])
+@pytest.mark.parametrize(("scheme", "sizes"), [("", [32, 8]), ("flaky://", [1] * 40)])
 def test_a_tiny_file_never_waits_for_a_remote_one_to_share_its_claim(
     put, monkeypatch, scheme, sizes
 ):
     if scheme:
         monkeypatch.setattr(registry, "open_store", lambda *_: PacketStore(bytes, 100))
     options = Options()
-    (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(20)], options)
+    (task,) = plan_tasks([scheme + put(str(n), "a tiny file\n") for n in range(40)], options)
     claims = ReadBlocksFn(Setup(options)).process(("", task), ReadTracker(task.whole()))
     assert [len(claimed.batches) for claimed in claims] == sizes

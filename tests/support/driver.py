@@ -128,7 +128,7 @@ class _Runner:
             for each in stand_ins:
                 stack.enter_context(mock.patch.object(*each))
             good, bad = graph.read(_Elements(), options, form_for(options), given=sources)
-        self.result.elements, self.result.failures = list(good), list(bad)
+        self.result.elements, self.result.failures = list(good), list(bad or ())
         return self.result
 
     def _shuffled(self, keyed):

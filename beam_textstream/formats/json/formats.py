@@ -36,7 +36,7 @@ class _JsonFormat(Format):
 
         return table.parse(block, self, options.errors)
 
-    def inference(self) -> Inference:
+    def inference(self, is_sample: bool) -> Inference:
         from beam_textstream.formats.json.inference import JsonInference
 
         return JsonInference()
