@@ -73,10 +73,10 @@ class Table:
         row_type = schema.row_type if output == "rows" else None
         return objects.records(columns, schema.fields, row_type, as_keys=output == "rows")
 
-    def _drop_bad_rows(self) -> Any:
+    def _drop_bad_rows(self) -> pa.Array:
         is_good = ~np.isin(self.indexes, list(self.reasons))
         self.indexes = self.indexes[is_good]
-        return is_good
+        return pa.array(is_good)
 
     def _built(self, columns: list[pa.Array], output: str) -> list[Any]:
         """The user's class may refuse a row or change it, so every output is made through it."""

@@ -64,10 +64,10 @@ class ClassRowCoder(coders.RowCoder):
         return _restored, self._arguments
 
 
-class _RowWithDecimals(RowTypeConstraint):
-    """Stands for a row class, and shows `GroupBy` its fields' types, as the class does not.
+class _DeclaredRow(RowTypeConstraint):
+    """Stands for a row class, and shows Beam the types of fields that it would not find itself.
 
-    A decimal of no known type cannot be a key.
+    A decimal of no known type cannot be a key, and older versions cannot read `str | None`.
     """
 
     def __eq__(self, other: object) -> bool:
@@ -83,9 +83,12 @@ def element_type(hint: Any, pipeline: beam.Pipeline) -> Any:
         _register(each, pipeline)
     if classes.is_named_tuple(hint) and classes.only_holds_values(hint):
         fields = [(each.name, _declare(each.hint)) for each in classes.attributes(hint)]
-        if any(classes.bare(each) is Decimal for _, each in fields):
-            coders.registry.register_coder(_RowWithDecimals, ClassRowCoder)
-            return _RowWithDecimals(fields, hint)
+        has_decimals = any(classes.bare(each) is Decimal for _, each in fields)
+        if has_decimals or not (
+            hint.__module__ == records.__name__ or _decodes_into_known_classes()
+        ):
+            coders.registry.register_coder(_DeclaredRow, ClassRowCoder)
+            return _DeclaredRow(fields, hint)
     return normalize(hint)
 
 

@@ -61,7 +61,9 @@ def test_commit_after_waits_for_the_sink(put, tmp_path, runner):
     def job(step):
         def build(pipeline):
             lines = pipeline | ReadFromTextStream(path, bookmark=bookmark, output="text")
-            written = lines | beam.io.WriteToText(f"{tmp_path}/out") | beam.Map(step)
+            written = (
+                lines | beam.Reshuffle() | beam.Map(step) | beam.io.WriteToText(f"{tmp_path}/o")
+            )
             return lines, {"one": written} | bookmark.commit_after()
 
         return run(build, runner=runner)[:2]

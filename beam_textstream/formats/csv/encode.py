@@ -124,7 +124,7 @@ class RowWriter:
         syntax, last = self.syntax, pc.binary_join_element_wise(cells[-1], "", "\n")
         records = pc.binary_join_element_wise(*cells[:-1], last, syntax.separator)
         if syntax.separator in "\t|" and self.format.quotechar is None and not syntax.is_pandas:
-            for record in records.filter(matching(records, "[\r\n].")).to_pylist():
+            for record in records.filter(pa.array(matching(records, "[\r\n]."))).to_pylist():
                 if hides_rows(record[:-1], syntax.split(record[:-1]) or [], syntax):
                     raise Misfit(
                         f"{shown(record)} would look like rows with stray quotes; pass "
@@ -141,7 +141,7 @@ class RowWriter:
         if not is_found.any():
             return texts
         if not choice:
-            first = shown(texts.filter(is_found)[0].as_py())
+            first = shown(texts[int(is_found.argmax())].as_py())
             raise Misfit(
                 f"column {name!r}: a spreadsheet would run {first} as a formula; pass "
                 "Csv(escape_formulas=True) to put a ' before it, or escape_formulas=False if only "
@@ -210,7 +210,7 @@ class RowWriter:
         unsafe = [*map(literal, marks)] * (not escape) + [r"^\x{feff}"]
         unsafe += [f"^{literal(syntax.comment)}"] if syntax.comment else []
         unsafe += ["^ | $"] * syntax.is_padded
-        if len(lost := chosen.filter(matching(chosen, "|".join(unsafe)))):
+        if len(lost := chosen.filter(pa.array(matching(chosen, "|".join(unsafe))))):
             raise Misfit(
                 f"column {name!r}: {shown(lost[0].as_py())} cannot be written with no quotes; "
                 "give Csv a quotechar="
