@@ -112,9 +112,11 @@ def _spread(matched: Any, setup: Setup, is_planned: bool) -> Any:
         summaries = _keyed(pieces | "Survey" >> beam.ParDo(SurveyFn(setup)))
         work |= "Join" >> beam.ParDo(JoinFn(setup), beam.pvalue.AsMultiMap(summaries))
     elif may_survey(setup.options):
-        work = _keyed(work) | "SpreadSurveys" >> ReshufflePerKey()
+        work |= "SpreadSurveys" >> beam.Reshuffle()
         work |= "Survey" >> beam.ParDo(JoinFn(setup))
-    return _keyed(work) | "SpreadTasks" >> ReshufflePerKey()
+    # `ReshufflePerKey` has two steps fewer, but Prism cannot decode what it makes of windows.
+    is_plain = setup.is_batch and work.windowing.is_default()
+    return _keyed(work) | "SpreadTasks" >> (ReshufflePerKey() if is_plain else beam.Reshuffle())
 
 
 def _keyed(pairs: Any) -> Any:

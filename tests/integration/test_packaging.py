@@ -144,6 +144,7 @@ def test_prism_with_a_pool_of_workers_that_have_only_the_wheel(elsewhere, wheel,
         plain, log = bucket.put("plain.txt", text), bucket.put("app.log", text)
         bucket.put("events.log", "\n".join(events) + "\n")
         bucket.put("orders.csv.gz", gzip.compress(f"id,note,day\nx,,2026-01-31\n{rows}".encode()))
+        bucket.put("array.json", json.dumps([{"n": n} for n in range(30_000)]))
         members = bucket.put("a.zip", zipped.getvalue())
         flags = [
             "--runner=PortableRunner",
@@ -162,6 +163,8 @@ def test_prism_with_a_pool_of_workers_that_have_only_the_wheel(elsewhere, wheel,
     assert sorted(first["lines"]) == lines(plain, naive_read(text))
     assert [each[0] for each in sorted(first["events"], key=lambda each: each[2])] == events
     assert (sorted(first["orders"]), first["rejects"]) == (orders, [["parse", 2]])
+    assert sorted(first["written"]) == orders
+    assert sorted(first["array"]) == list(range(30_000))
     assert sorted(first["members"]) == sorted(
         [f"member {number}", f"{members}!/{number}.txt", 0, 1] for number in range(50)
     )

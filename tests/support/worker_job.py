@@ -13,7 +13,7 @@ from typing import NamedTuple
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_textstream import Bookmark, Csv, ReadFromTextStream
+from beam_textstream import Bookmark, Csv, Json, LineReader, ReadFromTextStream, WriteToTextStream
 
 
 class Order(NamedTuple):
@@ -43,14 +43,19 @@ def main(root, *flags):
             found["orders"] = (
                 rows | beam.Reshuffle() | beam.Map(lambda row: (row.id, row.note, row.day.year))
             )
+            written = rows | WriteToTextStream(f"{root}out/{bookmark.run}/{{day}}/part.csv.gz")
+            _ = written | bookmark.commit_after()
             found["rejects"] = rejects | beam.Map(lambda each: (each.kind, each.line_number))
+            array = ReadFromTextStream(f"{root}array.json", format=Json("n:int"), **cutting)
+            found["array"] = pipeline | "array" >> array | beam.Map(lambda row: row.n)
             found["workers"] = found["rejects"] | beam.Map(lambda _: __import__("sys").prefix)
             for name, elements in found.items():
                 as_json = elements | f"{name} as JSON" >> beam.Map(json.dumps)
                 _ = as_json | f"write {name}" >> beam.io.WriteToText(f"{folder}/{name}")
-        bookmark.commit()
         texts = {name: [f.read_text() for f in Path(folder).glob(f"{name}-*")] for name in found}
     lines = {name: "".join(parts).splitlines() for name, parts in texts.items()}
+    again = LineReader(f"{root}out/{bookmark.run}", format=Csv(Order))
+    lines["written"] = [json.dumps([row.id, row.note, row.day.year]) for row in again]
     print(json.dumps({name: list(map(json.loads, each)) for name, each in lines.items()}))
 
 
