@@ -43,7 +43,7 @@ def main(root, *flags):
             found["orders"] = (
                 rows | beam.Reshuffle() | beam.Map(lambda row: (row.id, row.note, row.day.year))
             )
-            written = rows | WriteToTextStream(f"{root}out/{bookmark.run}/{{day}}/part.csv.gz")
+            written = rows | WriteToTextStream(f"{folder}/out/{{day}}/part.csv.gz")
             _ = written | bookmark.commit_after()
             found["rejects"] = rejects | beam.Map(lambda each: (each.kind, each.line_number))
             array = ReadFromTextStream(f"{root}array.json", format=Json("n:int"), **cutting)
@@ -53,8 +53,8 @@ def main(root, *flags):
                 as_json = elements | f"{name} as JSON" >> beam.Map(json.dumps)
                 _ = as_json | f"write {name}" >> beam.io.WriteToText(f"{folder}/{name}")
         texts = {name: [f.read_text() for f in Path(folder).glob(f"{name}-*")] for name in found}
+        again = list(LineReader(f"{folder}/out", format=Csv(Order)))
     lines = {name: "".join(parts).splitlines() for name, parts in texts.items()}
-    again = LineReader(f"{root}out/{bookmark.run}", format=Csv(Order))
     lines["written"] = [json.dumps([row.id, row.note, row.day.year]) for row in again]
     print(json.dumps({name: list(map(json.loads, each)) for name, each in lines.items()}))
 
