@@ -117,9 +117,9 @@ def json_documents(chance):
             try:
                 value = json.loads(text)
                 wanted = value[path] if path else value
-            except (ValueError, RecursionError, LookupError, TypeError):
-                # Only the structure of what lies outside the records is checked.
-                assert failures or path or text.lstrip()[:1] != "["
+            except (ValueError, RecursionError, LookupError, TypeError) as error:
+                # Documents may follow one another, and what is beside the records is not decoded.
+                assert failures or path or not text.strip() or "Extra data" in str(error)
             else:
                 assert failures or found == (wanted if isinstance(wanted, list) else [wanted])
         yield

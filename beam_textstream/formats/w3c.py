@@ -48,8 +48,6 @@ class W3c(TextFormat):
 
     def read_header(self, sample: Sample, options: "Options") -> Header | None:
         text = sample.data.decode(str(sample.dialect.encoding), "replace").lstrip()
-        if text.startswith("\ufffd") and not (sample.is_whole or text[1:]):
-            return None  # Half a character has been written so far.
         if text and not text.startswith("#"):
             raise Fault("schema", _NO_FIELDS, sample.start.offset, sample.start.line)
         return Header(sample.dialect, sample.start)

@@ -65,6 +65,10 @@ def byte_order_mark(head: bytes) -> tuple[str, int] | None:
     return next(((name, len(m)) for m, name in _BYTE_ORDER_MARKS if head.startswith(m)), None)
 
 
+def is_part_of_a_mark(data: bytes) -> bool:
+    return bool(data) and any(m.startswith(data) and m != data for m, _ in _BYTE_ORDER_MARKS)
+
+
 def choose_encoding(head: bytes, declared: str | None) -> tuple[str | None, int]:
     """Returns the encoding to read a file with, and how many bytes of mark to drop."""
     if declared is not None and (marked := byte_order_mark(head)):

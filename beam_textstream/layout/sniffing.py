@@ -9,7 +9,7 @@ from beam_textstream.compression.codec import START, Entry
 from beam_textstream.context import Context
 from beam_textstream.counters import Counters
 from beam_textstream.cursor import Cursor
-from beam_textstream.errors import Fault
+from beam_textstream.errors import Fault, Truncated
 from beam_textstream.files import File
 from beam_textstream.framing import encodings, plausibility
 from beam_textstream.framing.blocks import BLOCK_BYTES
@@ -109,6 +109,8 @@ def _dialect(text: Cursor, file: File, options: Options) -> tuple[Dialect, int]:
             cure = "try compression='auto'" if is_off else "decompress it once first"
             raise Fault("corrupt", f"the text is still compressed with {inner}; {cure}")
 
+    if file.is_growing and options.encoding and encodings.is_part_of_a_mark(head):
+        raise Truncated("the file ends inside its byte-order mark")
     encoding, mark_bytes = encodings.choose_encoding(head, options.encoding)
     dialect = options.dialect(encoding)
     if not mark_bytes:

@@ -216,7 +216,7 @@ def play(seed, folder):
 @pytest.mark.parametrize(
     "seeds",
     [
-        [*range(150), 723],
+        [*range(150), 723, 7785],
         *(pytest.param(range(n, n + 1000), marks=pytest.mark.long) for n in range(0, 10_000, 1000)),
     ],
     ids=lambda seeds: str(seeds[0] if isinstance(seeds, range) else "quick"),
