@@ -17,6 +17,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_textstream import LineReader, ReadFromTextStream, StorageError, TextFile, UnreadableError
 from beam_textstream.context import Context
+from beam_textstream.errors import Fault
 from beam_textstream.files import Source
 from beam_textstream.find.files import find
 from beam_textstream.layout.sniffing import layout_of
@@ -268,17 +269,20 @@ def test_a_forked_child_takes_up_a_download_with_no_ranges(server):
 @pytest.mark.parametrize("is_replaced", [False, True])
 def test_a_broken_download_with_no_ranges_or_version_never_mixes_two(server, is_replaced):
     server.has_ranges = server.has_etags = server.has_times = False
+    storage = Context(Options(request_timeout=0.5)).storage
     with Proxy(server.server_port) as proxy:
-
-        def fault(_):
-            if len(proxy.requests) == 3 and is_replaced:
-                server.files["f.txt"] = TEXT.upper().encode()
-            return "stall" if len(proxy.requests) == 2 else None
-
-        proxy.fault = fault
-        result = drive(f"{proxy.url}/f.txt", dead_letters=True, request_timeout=0.5)
-    assert [failure.kind for failure in result.failures] == ["changed"] * is_replaced
-    assert result.positions == naive_read(TEXT)[: len(result.positions) if is_replaced else None]
+        chunks = storage.stream(storage.stat(f"{proxy.url}/f.txt"))
+        # Until some bytes have been handed over, a new version would be no mixture.
+        proxy.fault = lambda _: "stall"
+        first = next(chunks)
+        proxy.reset()
+        if is_replaced:
+            server.files["f.txt"] = TEXT.upper().encode()
+            with pytest.raises(Fault) as raised:
+                list(chunks)
+            assert raised.value.kind == "changed"
+        else:
+            assert b"".join([first, *chunks]) == TEXT.encode()
 
 
 @pytest.mark.parametrize("status", [400, 403, 404, 503])

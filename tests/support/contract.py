@@ -321,7 +321,8 @@ class RemoteContract(StoreContract):
     def test_a_broken_body_resumes_at_the_byte(self, bucket, fault):
         data = TEXT.encode()
         url = bucket.put("f.txt", data)
-        options = Options(request_timeout=0.5, output="text", **bucket.options)
+        # Longer than a garbage collection, in which a client may time out with bytes at hand.
+        options = Options(request_timeout=3, output="text", **bucket.options)
         (task,) = plan_tasks(url, options)
         bucket.proxy.reset()
         faults = [fault]
