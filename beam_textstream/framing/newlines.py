@@ -88,25 +88,35 @@ class NewlineFramer(Framer):
             units = units[:-1]
         quoting = self._quoting(units)
 
-        last_units = true_places((units == self._line_feed) | (units == self._carriage_return))
-        is_feed = units[last_units] == self._line_feed
-        following = units[np.minimum(last_units + 1, len(units) - 1)]
-        last_units = last_units[is_feed | (following != self._line_feed)]
-        breaks = last_units + 1
-
-        last_units = last_units[np.searchsorted(quoting.toggles, last_units) % 2 == 0]
+        stops, breaks = self._line_ends(units)
+        ends = breaks
+        if len(quoting.toggles):
+            is_outside = _outside_quotes(stops, quoting.toggles)
+            stops, ends = stops[is_outside], ends[is_outside]
         if len(quoting.escaped):
-            last_units = last_units[~np.isin(last_units, quoting.escaped)]
-        before = np.maximum(last_units - 1, 0)
-        is_pair = (units[last_units] == self._line_feed) & (units[before] == self._carriage_return)
-        if len(quoting.escaped):
-            is_pair &= ~np.isin(before, quoting.escaped)
+            # An escape takes one unit, so the LF of a CRLF still ends the record.
+            stops = stops + np.isin(stops, quoting.escaped)
+            stops, ends = stops[stops < ends], ends[stops < ends]
 
-        begun = units[last_units[-1] + 1 if len(last_units) else 0 :][: len(self._comment)].tolist()
+        begun = units[ends[-1] if len(ends) else 0 :][: len(self._comment)].tolist()
         may_be_comment = self._comment and begun == self._comment[: len(begun)]
         state = begun if may_be_comment else self._state_after(units, quoting)
         state += [self._carriage_return] * int(undecided)
-        return Scan(last_units - is_pair, last_units + 1, breaks, state)
+        return Scan(stops, ends, breaks, state)
+
+    def _line_ends(self, units: Units) -> tuple[Indexes, Indexes]:
+        """Where each LF, CRLF or CR starts, and where it ends."""
+        feeds, is_return = true_places(units == self._line_feed), units == self._carriage_return
+        if not (returns := np.count_nonzero(is_return)):
+            return feeds, feeds + 1
+        is_pair = is_return.take(feeds - 1, mode="clip")
+        starts, ends = feeds - is_pair, feeds + 1
+        if returns == np.count_nonzero(is_pair):
+            return starts, ends
+        is_return[starts] = False
+        lone = true_places(is_return)
+        places = np.searchsorted(starts, lone)
+        return np.insert(starts, places, lone), np.insert(ends, places, lone + 1)
 
     def _state_after(self, units: Units, quoting: _Quoting) -> list[int]:
         last_escaped = quoting.escaped[-4:].tolist()
@@ -134,7 +144,7 @@ class NewlineFramer(Framer):
         is_end: NDArray[np.bool_] = (found == self._line_feed) | (found == self._carriage_return)
         is_separator = (starts >= 0) & bool(self._separator)
         for distance, unit in enumerate(self._separator):
-            is_separator &= units[np.clip(starts + distance, 0, len(units) - 1)] == unit
+            is_separator &= units.take(starts + distance, mode="clip") == unit
         if len(escaped):
             is_end &= ~np.isin(places, escaped)
             is_separator &= ~np.isin(starts, escaped)
@@ -181,6 +191,9 @@ class NewlineFramer(Framer):
         if not len(quotes):
             return _Quoting(_NOWHERE, _NOWHERE, False)
 
+        if self._alternate(units, quotes):
+            return _Quoting(quotes, _NOWHERE, len(quotes) % 2 == 0 and quotes[-1] == len(units) - 1)
+
         # An even run of quotes changes nothing. An odd run flips the state if it stands where
         # a field could start; anywhere else it either closes a field or is data.
         firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
@@ -197,6 +210,13 @@ class NewlineFramer(Framer):
             and (inside_before[-1] or could_open[-1])
         )
         return _Quoting(runs[inside_after != inside_before], _NOWHERE, bool(just_closed))
+
+    def _alternate(self, units: Units, quotes: Indexes) -> bool:
+        """Whether no quote is data: every other one starts a field, or doubles the one before."""
+        opening = quotes[::2]
+        can_open = self._ends_field(units, self._places_before(units, opening))
+        can_open[1:] |= opening[1:] - 1 == quotes[1:-1:2]
+        return bool(can_open.all())
 
     def _quoting_in_turn(self, units: Units, comments: dict[int, int]) -> _Quoting:
         """What an escape or a comment does depends on the quotes before it, so each is visited."""
@@ -230,6 +250,14 @@ class NewlineFramer(Framer):
         return _Quoting(
             np.array(toggles, np.intp), np.array(escaped[1:], np.intp), closed == len(units) - 1
         )
+
+
+def _outside_quotes(places: Indexes, toggles: Indexes) -> NDArray[np.bool_]:
+    """Whether an even number of toggles comes before each place."""
+    edges = np.concatenate(([0], np.searchsorted(places, toggles), [len(places)]))
+    is_outside = np.zeros(len(toggles) + 1, np.bool_)
+    is_outside[::2] = True
+    return is_outside.repeat(edges[1:] - edges[:-1])
 
 
 def _prefixes(mark: list[int]) -> list[list[int]]:
