@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from beam_textstream.formats.values import from_text
 from beam_textstream.framing.alphabets import Indexes
 from beam_textstream.framing.arrow import strings
 
+_ROWS_AT_ONCE = 512  # Their strings stay in the processor's cache.
 _NO_VALUE = "stands for no value, and one is required; make the column optional"
 
 
@@ -113,21 +115,25 @@ def typed(
     return table
 
 
-def of_rows(
+def texts_of(
+    rows: Iterable[Sequence[str | None]],
+    places: Sequence[int],
+    width: int,
     plan: Projection,
-    flat: Sequence[str | None],
-    indexes: Indexes,
-    reasons: Reasons,
     format_: TextFormat,
-    places: Sequence[int] | None = None,
-) -> Table:
-    """Like `typed`, for rows of one length, end to end. `places` says where each name is in one."""
-    texts = {}
-    width = len(flat) // len(indexes) if len(indexes) else 1
-    for place, has_nulls in plan.wanted.items():
-        column = pa.array(flat[places[place] if places else place :: width], pa.string())
-        texts[place] = with_nulls(column, tuple(format_.null_values)) if has_nulls else column
-    return typed(plan, texts, indexes, reasons, format_)
+) -> dict[int, pa.Array]:
+    """Returns the wanted columns of rows of one width. `places` says where each name is in one."""
+    left, pieces = iter(rows), {place: list[pa.Array]() for place in plan.wanted}
+    while cells := list(chain.from_iterable(islice(left, _ROWS_AT_ONCE))):
+        for place, column in pieces.items():
+            column.append(pa.array(cells[places[place] :: width], pa.string()))
+    return {
+        place: with_nulls(
+            pa.chunked_array(pieces[place], pa.string()).combine_chunks(),
+            tuple(format_.null_values) if has_nulls else (),
+        )
+        for place, has_nulls in plan.wanted.items()
+    }
 
 
 def _is_text(field: pa.Field) -> bool:

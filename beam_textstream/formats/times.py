@@ -134,7 +134,12 @@ def timestamps(kind: pa.DataType, spelling: Spelling) -> Rule:
     if (as_iso := _as_iso(pattern)) is None or ("%z" in pattern and not kind.tz):
         return Rule(parse)
     from_iso = kernels[0 if "%z" in pattern else -1]
-    return Rule(parse, [lambda texts: from_iso(as_iso(texts))])
+
+    def from_pattern(texts: pa.Array) -> pa.Array:
+        encoded = texts.dictionary_encode()  # Respelling is dear, and a log repeats its seconds.
+        return from_iso(as_iso(encoded.dictionary)).take(encoded.indices)
+
+    return Rule(parse, [from_pattern])
 
 
 def _zone(spelling: Spelling) -> ZoneInfo:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -74,13 +73,8 @@ class W3c(TextFormat):
                 )
             else:
                 rows[index] = values
-        return text_table.of_rows(
-            plan,
-            list(chain.from_iterable(rows.values())),
-            np.array(list(rows), np.intp),
-            reasons,
-            self,
-        )
+        texts = text_table.texts_of(rows.values(), range(len(names)), len(names), plan, self)
+        return text_table.typed(plan, texts, np.array(list(rows), np.intp), reasons, self)
 
 
 _SPACES, _TABS = Syntax(" "), Syntax("\t", quote=None)

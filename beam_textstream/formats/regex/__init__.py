@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ from beam_textstream.settings import setting
 
 if TYPE_CHECKING:
     from beam_textstream.options import Options
+
+_MATCHES_AT_ONCE = 128  # Thousands would keep the garbage collector busy.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,24 +67,23 @@ class Regex(TextFormat, _WithPattern):
     def parse(self, block: Block, columns: Any, options: "Options") -> Parsed:
         from beam_textstream.formats import text_table
 
-        texts, values, unmatched = (
-            list(block.texts(errors=options.errors)),
-            list[Any](),
-            list[int](),
-        )
-        # No match is kept, as thousands of them would keep the garbage collector busy.
-        groups = map(re.Match.groups, map(self.pattern.fullmatch, texts))
-        while len(values) // self.pattern.groups + len(unmatched) < len(texts):
-            try:
-                values.extend(chain.from_iterable(groups))
-            except TypeError:  # There was no match. What came before it has been kept.
-                unmatched.append(len(values) // self.pattern.groups + len(unmatched))
+        plan = text_table.projection(tuple(self.names_in(columns)), self)
+        texts, unmatched = list(block.texts(errors=options.errors)), list[int]()
+        rows = map(re.Match.groups, chain.from_iterable(self._matches(texts, unmatched)))
+        places = [number - 1 for number in self.pattern.groupindex.values()]
+        found = text_table.texts_of(rows, places, self.pattern.groups, plan, self)
         cure = "mend one or the other"
         if options.record_start is None:
             cure += "; if it continues the line before, pass record_start="
         reason = f"the record does not match the pattern in full; {cure}"
         reasons = {index: reason for index in unmatched if texts[index].strip()}
         indexes = np.delete(np.arange(len(texts)), unmatched)
-        places = [number - 1 for number in self.pattern.groupindex.values()]
-        plan = text_table.projection(tuple(self.names_in(columns)), self)
-        return text_table.of_rows(plan, values, indexes, reasons, self, places)
+        return text_table.typed(plan, found, indexes, reasons, self)
+
+    def _matches(self, texts: list[str], unmatched: list[int]) -> Iterator[Iterable[Any]]:
+        """Yields a few at a time, and notes which texts have none."""
+        for start in range(0, len(texts), _MATCHES_AT_ONCE):
+            matches = list(map(self.pattern.fullmatch, texts[start : start + _MATCHES_AT_ONCE]))
+            if not all(matches):
+                unmatched += (index for index, each in enumerate(matches, start) if not each)
+            yield filter(None, matches)
