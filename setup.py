@@ -49,7 +49,7 @@ setup(
             "duckdb",
             "gcp-storage-emulator",
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "lz4",
             "moto[server]",
             "mypy",
