@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from beam_textstream.formats.columns import EPOCH_DIGITS, Column, check_time_format
-from beam_textstream.framing.alphabets import Indexes, true_places
+from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.bitmaps import places_of
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
@@ -88,7 +89,7 @@ class Encoded:
 
     def ends(self) -> Indexes:
         if self.edges is None:
-            self.edges = np.append(0, true_places(np.frombuffer(self.data, np.uint8) == 10) + 1)
+            self.edges = np.append(0, places_of(np.frombuffer(self.data, np.uint8), 10) + 1)
         return np.asarray(self.edges[1:])
 
     def take(self, indexes: Sequence[int]) -> "Encoded":

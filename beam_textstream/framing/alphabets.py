@@ -13,7 +13,6 @@ Units = NDArray[Any]
 Indexes = NDArray[np.intp]
 
 _SECOND_BYTE = 0x100
-_PACK_FROM_FLAGS = 8 * 1024
 
 
 class Alphabet:
@@ -60,17 +59,6 @@ def alphabet_for(encoding: str | None, marks: bytes) -> Alphabet:
             return DoubleByteAlphabet(encoding)
     width = encodings.unit_width(encoding)
     return Alphabet(f"{'>' if str(encoding).endswith('-be') else '<'}u{width}")
-
-
-def true_places(flags: NDArray[np.bool_]) -> Indexes:
-    """`flatnonzero`, made faster for sparse flags by first passing over eight at a time."""
-    if len(flags) < _PACK_FROM_FLAGS:
-        return flags.nonzero()[0]
-    eights = np.packbits(flags)
-    occupied = (eights != 0).nonzero()[0]
-    found = np.unpackbits(eights.take(occupied)).view(np.bool_).nonzero()[0]
-    places: Indexes = 8 * occupied.take(found >> 3) + (found & 7)
-    return places
 
 
 def every_other(positions: Indexes) -> Indexes:

@@ -21,6 +21,7 @@ from beam_textstream.lazy import Lazy
 BLOCK_BYTES = 1024 * 1024
 # `split` looks at every character, so slicing overtakes it when records are longer than this.
 _SLICE_FROM_BYTES = 400
+_DECODE_EACH_FROM_BYTES = 2048  # A call for each such record costs less than a second copy.
 _FEW_RECORDS = 100  # For these, Python is done before NumPy has begun.
 # Lines made this few at a time are still in the processor's cache when they are used.
 PIECE_BYTES = 32 * 1024
@@ -182,6 +183,8 @@ class Block:
             UnicodeDecodeError: At once, under `errors="strict"`, if any record is bad.
         """
         encoding = self.dialect.encoding
+        if encoding == "utf-8" and len(self.data) >= _DECODE_EACH_FROM_BYTES * self.records:
+            return self._decode_each(keep_ends, errors)
         try:
             if not keep_ends and (lines := self._split_in_pieces()) is not None:
                 return lines
@@ -200,7 +203,7 @@ class Block:
         return _slices(self.data, self.bounds(), keep_ends, 1)
 
     def _decode_each(self, keep_ends: bool, errors: str) -> list[str]:
-        records = self.raw_records(keep_ends)
+        records = _slices(memoryview(self.data), self.bounds(), keep_ends, 1)
         return list(map(str, records, repeat(str(self.dialect.encoding)), repeat(errors)))
 
     def _codec(self, encoding: str) -> str:

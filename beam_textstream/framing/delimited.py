@@ -11,12 +11,14 @@ from beam_textstream.framing.alphabets import (
     Indexes,
     Units,
     every_other,
-    true_places,
 )
+from beam_textstream.framing.bitmaps import places_of
 from beam_textstream.framing.framer import Bounds, Framer, Scan, Tally
 
 # NumPy counts four times as fast as `bytes.count`, once its start-up is paid for.
 _NUMPY_FROM_BYTES = 8 * 1024
+# `bytes.find` passes over text five times as fast as NumPy, which pays for a call on each line.
+_FIND_FROM_LINE_BYTES = 1024
 
 
 class DelimiterFramer(Framer):
@@ -69,7 +71,7 @@ class DelimiterFramer(Framer):
 
     def _find(self, units: Units) -> Indexes:
         length = len(self._delimiter)
-        found = true_places(units[: max(0, len(units) - length + 1)] == self._delimiter[0])
+        found = places_of(units[: max(0, len(units) - length + 1)], self._delimiter[0])
         for distance in range(1, length):
             found = found[units[found + distance] == self._delimiter[distance]]
         if length == 1 or not (np.diff(found) < length).any():
@@ -97,6 +99,8 @@ class ByteFramer(DelimiterFramer):
         byte = self._delimiter[0]
         if len(chunk) < _NUMPY_FROM_BYTES:
             count = chunk.count(byte)
+        elif (stops := _far_apart(chunk, byte)) is not None:
+            count = len(stops)
         else:
             count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
         return Tally(b"", count, count, chunk.rfind(byte) + 1, count)
@@ -112,10 +116,21 @@ class ByteFramer(DelimiterFramer):
         if data[-1] != self._delimiter[0]:
             return super().bounds(data)
         units = np.frombuffer(data, np.uint8)
-        stops = true_places(units == self._delimiter[0])
+        found = _far_apart(data, data[-1])
+        stops = places_of(units, data[-1]) if found is None else np.array(found, np.intp)
         edges = np.zeros(len(stops) + 1, np.intp)
         np.add(stops, 1, out=edges[1:])
         if self._carriage_return is not None and self._carriage_return in data:
             # Before the first byte comes the last, which is a delimiter and so no return.
             stops -= units[stops - 1] == self._carriage_return
         return Bounds(edges[:-1], stops, edges[1:], np.arange(len(edges)))
+
+
+def _far_apart(data: bytes, byte: int) -> list[int] | None:
+    """Returns the places of a byte, but gives up once they are seen to be close together."""
+    places, at = list[int](), -1
+    while (at := data.find(byte, at + 1)) >= 0:
+        if len(places) > 2 + at // _FIND_FROM_LINE_BYTES:
+            return None
+        places.append(at)
+    return places

@@ -109,5 +109,9 @@ class Framer(abc.ABC):
         """Locates the records that end in a scan. The first may have begun before it."""
         width = self.alphabet.width
         edges = np.append(0, scan.ends * width + bytes_before)
-        lines = np.append(0, np.searchsorted(scan.breaks, scan.ends, "right") + lines_before)
+        if np.array_equal(scan.breaks[: len(scan.ends)], scan.ends):
+            ended = np.arange(1, len(edges))
+        else:
+            ended = np.searchsorted(scan.breaks, scan.ends, "right")
+        lines = np.append(0, ended + lines_before)
         return Bounds(edges[:-1], scan.stops * width + bytes_before, edges[1:], lines)

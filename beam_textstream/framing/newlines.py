@@ -12,13 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_textstream.framing.alphabets import (
-    Alphabet,
-    DoubleByteAlphabet,
-    Indexes,
-    Units,
-    true_places,
-)
+from beam_textstream.framing.alphabets import Alphabet, DoubleByteAlphabet, Indexes, Units
+from beam_textstream.framing.bitmaps import bitmap_of, places_of, set_places
 from beam_textstream.framing.framer import Framer, Scan
 
 _NOWHERE: Indexes = np.empty(0, np.intp)
@@ -106,15 +101,14 @@ class NewlineFramer(Framer):
 
     def _line_ends(self, units: Units) -> tuple[Indexes, Indexes]:
         """Where each LF, CRLF or CR starts, and where it ends."""
-        feeds, is_return = true_places(units == self._line_feed), units == self._carriage_return
-        if not (returns := np.count_nonzero(is_return)):
+        feeds, returns = places_of(units, self._line_feed), bitmap_of(units, self._carriage_return)
+        if not returns.any():
             return feeds, feeds + 1
-        is_pair = is_return.take(feeds - 1, mode="clip")
-        starts, ends = feeds - is_pair, feeds + 1
-        if returns == np.count_nonzero(is_pair):
+        is_pair = units.take(feeds - 1, mode="clip") == self._carriage_return
+        starts, ends, lone = feeds - is_pair, feeds + 1, set_places(returns)
+        if len(lone) == np.count_nonzero(is_pair):
             return starts, ends
-        is_return[starts] = False
-        lone = true_places(is_return)
+        lone = lone[units.take(lone + 1, mode="clip") != self._line_feed]
         places = np.searchsorted(starts, lone)
         return np.insert(starts, places, lone), np.insert(ends, places, lone + 1)
 
@@ -173,7 +167,7 @@ class NewlineFramer(Framer):
         """Where the lines start and end that are comments, unless they lie inside a record."""
         if not self._comment:
             return _NOWHERE, _NOWHERE
-        ends = true_places((units == self._line_feed) | (units == self._carriage_return))
+        ends = places_of(units, self._line_feed, self._carriage_return)
         starts = np.append(0, ends + 1)
         starts = starts[starts + len(self._comment) <= len(units)]
         for distance, unit in enumerate(self._comment):
@@ -181,7 +175,7 @@ class NewlineFramer(Framer):
         return starts, np.append(ends, len(units))[np.searchsorted(ends, starts)]
 
     def _quoting(self, units: Units) -> _Quoting:
-        quotes = _NOWHERE if self._quote is None else true_places(units == self._quote)
+        quotes = _NOWHERE if self._quote is None else places_of(units, self._quote)
         starts, stops = self._comment_lines(units)
         is_in_comment = np.searchsorted(quotes, starts) < np.searchsorted(quotes, stops)
         if is_in_comment.any() or (self._escape is not None and (units == self._escape).any()):

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from beam_textstream import LineReader
 from beam_textstream.framing import blocks
-from beam_textstream.framing.alphabets import true_places
 from beam_textstream.framing.cutter import Cutter, Mark
 from beam_textstream.framing.delimited import ByteFramer
 from beam_textstream.framing.dialect import Dialect
@@ -211,10 +210,16 @@ def test_the_quick_search_for_line_ends_agrees_with_the_general_one(text, repeat
         assert quick.tolist() == general.tolist()
 
 
-@given(st.lists(st.booleans(), min_size=1, max_size=40), st.integers(8000, 8400))
-def test_true_places_agrees_with_numpy(pattern, length):
-    flags = np.resize(pattern, length)
-    assert true_places(flags).tolist() == np.flatnonzero(flags).tolist()
+@given(st.lists(st.sampled_from([0, 1, 900, 2047, 9000]), min_size=1, max_size=12), st.booleans())
+def test_long_lines_among_short_ones_are_found_and_decoded_like_them(lengths, keep_ends):
+    texts = ["é" * (number % 2) + "x" * length for number, length in enumerate(lengths)]
+    lines = [text + ("\n" if number % 3 else "\r\n") for number, text in enumerate(texts)]
+    cutter = Cutter(Dialect("utf-8"), Mark(0, 1), 0, 10**6)
+    (block,) = cutter.feed("".join(lines).encode())
+    assert list(block.texts(keep_ends)) == (lines if keep_ends else texts)
+    assert block.lines == len(lines)
+    sizes = [len(line.encode()) for line in lines]
+    assert list(block.offsets()) == np.cumsum([0, *sizes[:-1]]).tolist()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])

@@ -19,7 +19,7 @@ from beam_textstream.formats.rules import bytes_of, edges_of, shown
 from beam_textstream.formats.spelling import to_text
 from beam_textstream.formats.text_table import with_nulls
 from beam_textstream.formats.types import JSON, children, class_of
-from beam_textstream.framing.alphabets import true_places
+from beam_textstream.framing.bitmaps import places_of
 from beam_textstream.framing.dialect import Dialect
 
 _PLAIN = Csv().spelling  # No number or time in it has a separator.
@@ -178,7 +178,7 @@ class RowWriter:
         )
         is_found, data = np.zeros(len(texts), np.bool_), units.tobytes()
         for mark in {each.encode()[0] for each in marks if each.encode() in data}:
-            is_found[np.searchsorted(edges, true_places(units == mark), "right") - 1] = True
+            is_found[np.searchsorted(edges, places_of(units, mark), "right") - 1] = True
         if is_exact and not syntax.dump:
             is_found |= np.diff(edges) == 0
             if len(units):

@@ -18,7 +18,8 @@ from beam_textstream.formats.base import Reasons
 from beam_textstream.formats.csv.syntax import Quoted, Syntax
 from beam_textstream.formats.rules import NO_TEXT, bytes_of, edges_of, has_only
 from beam_textstream.formats.text_table import with_nulls
-from beam_textstream.framing.alphabets import Indexes, true_places
+from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.bitmaps import places_of
 
 Mask = NDArray[np.bool_]
 Values = list[str | None]
@@ -99,7 +100,7 @@ class Splitter(NamedTuple):
             marks.append(syntax.quote)
         is_irregular = np.zeros(len(records), np.bool_)
         for mark in filter(None, marks):
-            places = true_places(units == str(mark).encode()[0])
+            places = places_of(units, str(mark).encode()[0])
             is_irregular[np.searchsorted(edges, places, "right") - 1] = True
         if syntax.quote is None:  # Arrow would end a record at any CR.
             return is_irregular | matching(records, r"\r[^\n]")
@@ -173,7 +174,7 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
 
 def _has_only_plain_quotes(units: NDArray[np.uint8], syntax: Syntax) -> bool:
     """Whether quotes open and close in turn, each at the edge of a field or beside another."""
-    quotes = true_places(units == ord(str(syntax.quote)))
+    quotes = places_of(units, ord(str(syntax.quote)))
     is_edge = np.zeros(256, np.bool_)
     is_edge[list(f"{syntax.quote}{syntax.separator}\r\n".encode())] = True
     before, after = np.maximum(quotes[::2] - 1, 0), np.minimum(quotes[1::2] + 1, len(units) - 1)

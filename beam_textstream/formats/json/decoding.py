@@ -16,7 +16,8 @@ import numpy as np
 from beam_textstream.formats.base import Reasons
 from beam_textstream.formats.json import text as json_text
 from beam_textstream.formats.limits import MAX_JSON_DEPTH
-from beam_textstream.framing.alphabets import Indexes, true_places
+from beam_textstream.framing.alphabets import Indexes
+from beam_textstream.framing.bitmaps import places_of
 from beam_textstream.framing.blocks import Block
 
 _ANY_OBJECT = msgspec.json.Decoder(dict)
@@ -122,7 +123,7 @@ def _may_be_too_deep(block: Block) -> list[int]:
     starts, stops, ends, _ = block.bounds()
     if (stops - starts).max() <= 2 * MAX_JSON_DEPTH:
         return []
-    openers = true_places(np.frombuffer(block.data, np.uint8) | 0x20 == ord("{"))
+    openers = places_of(np.frombuffer(block.data, np.uint8), *b"[{")
     counts = np.diff(np.searchsorted(openers, ends), prepend=0)
     return list(np.flatnonzero(counts > MAX_JSON_DEPTH).tolist())
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from beam_textstream.errors import EXCERPT_BYTES, Fault, Malformed, Truncated
 from beam_textstream.formats.json.scanner import Expect, Flaw, Scanner, ScanState
-from beam_textstream.framing.alphabets import Indexes, alphabet_for, true_places
+from beam_textstream.framing.alphabets import Indexes, alphabet_for
+from beam_textstream.framing.bitmaps import places_of
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.contextual import ContextualFramer
 from beam_textstream.framing.cutter import Mark, too_long, within_limit
@@ -52,10 +53,15 @@ class JsonFramer(ContextualFramer):
         return Scanner(state, self._path, text, data, self.alphabet.width, encoding), data, text
 
     def advance(self, state: bytes, chunk: bytes) -> tuple[bytes, int]:
-        scanner, _, text = self.scanner(now := _state(state), chunk)
+        scanner, data, _ = self.scanner(now := _state(state), chunk)
         for _ in scanner.scan():
             pass
-        return msgspec.msgpack.encode(now), text.count(b"\n")
+        return msgspec.msgpack.encode(now), len(self.line_feeds(data))
+
+    def line_feeds(self, data: bytes) -> Indexes:
+        """A document is often all one line, which `in` finds out fastest."""
+        units = self.alphabet.units(data if b"\n" in data else b"")
+        return places_of(units, ord("\n")) * self.alphabet.width
 
     def context(self, in_array: bool, has_ended: bool) -> bytes:
         """The state at the start of a record, or at its end."""
@@ -99,7 +105,7 @@ class JsonCutter:
     def feed(self, chunk: bytes) -> Iterator[Block | Fault]:
         base, width = self.fed - len(self._state.rest), self._framer.alphabet.width
         scanner, data, text = self._framer.scanner(self._state, chunk)
-        breaks = true_places(np.frombuffer(text, np.uint8) == ord("\n")) * width
+        breaks = self._framer.line_feeds(data)
         line, self.fed = self._line, self.fed + len(chunk)
         if line is not None and text:
             self._line = line + len(breaks)
@@ -182,7 +188,7 @@ class JsonCutter:
         self, first: Mark, data: bytes, starts: Indexes, stops: Indexes, *, in_array: bool
     ) -> Iterator[Block | Fault]:
         framer, edges = self._framer, np.append(starts, len(data))
-        breaks = true_places(framer.alphabet.units(data) == ord("\n")) * framer.alphabet.width
+        breaks = framer.line_feeds(data)
         block = Block(self._dialect, data, first.offset, first.line, len(starts), len(breaks))
         block.known_bounds = Bounds(starts, stops, edges[1:], np.searchsorted(breaks, edges))
         block.context = framer.context(in_array, has_ended=False)

@@ -7,6 +7,7 @@ Invariants:
 """
 
 import enum
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from beam_textstream.framing.alphabets import Indexes, every_other, true_places
+from beam_textstream.framing.alphabets import Indexes, every_other
+from beam_textstream.framing.bitmaps import bitmap_of, clear, parity, places_of, set_places
 
 _SOLID = re.compile(rb"[^ \t\r\n]")
 _END_OF_SCALAR = re.compile(rb'[ \t\r\n,:\[\]{}"\\]')
@@ -121,23 +123,19 @@ class Scanner:
         self._state, self._path, self._text = state, path, text
         self._data, self._width, self._encoding = data, width, encoding
         self._units = units = np.frombuffer(text, np.uint8)
-        quotes = true_places(units == ord('"'))
+        self._quote_bits = bitmap_of(units, ord('"'))
         if state.is_escaped or b"\\" in text:
-            slashes = true_places(units[state.is_escaped :] == ord("\\")) + state.is_escaped
+            slashes = places_of(units[state.is_escaped :], ord("\\")) + state.is_escaped
             escaped = every_other(slashes) + 1
             escaped = np.append(0, escaped) if state.is_escaped else escaped
             state.is_escaped = bool(escaped[-1] == len(text))
-            nearest = np.minimum(np.searchsorted(quotes, escaped), len(quotes) - 1)
-            if len(quotes):
-                quotes = np.delete(quotes, nearest[quotes[nearest] == escaped])
-        folded = units | 0x20
-        brackets = true_places((folded == ord("{")) | (folded == ord("}")))
-        self._quotes = quotes
-        self._brackets = brackets[np.searchsorted(quotes, brackets) % 2 == state.in_string]
-        self._opens = folded[self._brackets] == ord("{")
+            clear(self._quote_bits, escaped)
+        outside = parity(self._quote_bits) if state.in_string else ~parity(self._quote_bits)
+        state.in_string = not outside[-1] >> np.uint64(63)
+        self._brackets = set_places(bitmap_of(units, *b"[]{}") & outside)
+        self._opens = units[self._brackets] | 0x20 == ord("{")
         # After each bracket, counting from the chunk's start.
         self._depths = np.cumsum(np.where(self._opens, 1, -1))
-        state.in_string ^= len(quotes) % 2 == 1
         self._closers_at: dict[int, Indexes] = {}
         self._siblings_at: dict[tuple[int, bool], _Siblings] = {}
 
@@ -261,6 +259,10 @@ class Scanner:
         elif state.inside == Inside.BRACKETS:
             state.depth = int(self._depths[-1] if len(self._depths) else 0) - outer_depth
         return stop
+
+    @functools.cached_property
+    def _quotes(self) -> Indexes:
+        return set_places(self._quote_bits)
 
     def _depth_before(self, at: int) -> int:
         return int(self._depths[np.searchsorted(self._brackets, at)]) - 1

@@ -1,0 +1,64 @@
+"""One bit for each unit of a chunk, 64 to a word, so that NumPy works on 64 units at a time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_textstream.framing.alphabets import Indexes, Units
+
+Bitmap = NDArray[np.uint64]
+
+_PACK_FROM_UNITS = 64 * 1024
+_UNITS_AT_ONCE = 256 * 1024  # So that their flags do not push the chunk out of the cache.
+_ONE = np.uint64(1)
+
+
+def bitmap_of(units: Units, *wanted: int) -> Bitmap:
+    """Sets the bits of such units. There is at least one word, and the spare bits are clear."""
+    words = np.zeros(len(units) // 64 + 1, "<u8")
+    for start in range(0, len(units), _UNITS_AT_ONCE):
+        eights = np.packbits(_flags(units[start:][:_UNITS_AT_ONCE], wanted), bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(eights)] = eights
+    return words
+
+
+def places_of(units: Units, *wanted: int) -> Indexes:
+    """Up to three times as fast as `flatnonzero`, where few of many units are wanted."""
+    if len(units) < _PACK_FROM_UNITS:
+        return _flags(units, wanted).nonzero()[0]
+    return set_places(bitmap_of(units, *wanted))
+
+
+def set_places(words: Bitmap) -> Indexes:
+    """Takes the lowest bit from every word, round by round, unless that would take many rounds."""
+    eights = words.astype("<u8", copy=False).view(np.uint8)
+    if 8 * len(eights) < _PACK_FROM_UNITS or np.count_nonzero(eights) > 2 * len(words):
+        return np.unpackbits(eights, bitorder="little").view(np.bool_).nonzero()[0]
+    occupied = (words != 0).nonzero()[0]
+    words, firsts, rounds = words.take(occupied), 64 * occupied, [occupied[:0]]
+    while len(words):
+        rest = words & (words - _ONE)
+        # The number of a lone bit is its exponent as a float.
+        rounds.append(firsts + ((words ^ rest).astype(np.float64).view(np.int64) >> 52) - 1023)
+        occupied = (rest != 0).nonzero()[0]
+        words, firsts = rest.take(occupied), firsts.take(occupied)
+    return np.sort(np.concatenate(rounds), kind="stable")
+
+
+def clear(words: Bitmap, places: Indexes) -> None:
+    np.bitwise_and.at(words, places >> 6, ~(_ONE << (places & 63).astype(np.uint64)))
+
+
+def parity(words: Bitmap) -> Bitmap:
+    """Sets each bit that has an odd number of set bits up to it, its own included."""
+    words = words.copy()
+    for distance in (1, 2, 4, 8, 16, 32):
+        words ^= words << np.uint64(distance)
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> np.uint64(63))
+    return words
+
+
+def _flags(units: Units, wanted: tuple[int, ...]) -> NDArray[np.bool_]:
+    flags: NDArray[np.bool_] = units == wanted[0]
+    for unit in wanted[1:]:
+        flags |= units == unit
+    return flags
