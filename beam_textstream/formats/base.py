@@ -87,6 +87,12 @@ class Encoded:
     def __len__(self) -> int:
         return self.count
 
+    @staticmethod
+    def joined(parts: Sequence["Encoded"]) -> "Encoded":
+        lengths = np.concatenate([np.diff(each.ends(), prepend=0) for each in parts])
+        data, edges = b"".join(each.data for each in parts), np.append(0, np.cumsum(lengths))
+        return dataclasses.replace(parts[0], data=data, count=len(lengths), edges=edges)
+
     def ends(self) -> Indexes:
         if self.edges is None:
             self.edges = np.append(0, places_of(np.frombuffer(self.data, np.uint8), 10) + 1)

@@ -23,7 +23,8 @@ from beam_textstream.options import MIB
 from beam_textstream.pipeline.inspection import in_one_window
 from beam_textstream.pipeline.worker import count, stamped
 from beam_textstream.redaction import redact
-from beam_textstream.write.encoding import Chunk, Encoder, chunks
+from beam_textstream.write.encoding import Encoder
+from beam_textstream.write.partitioning import Chunk, Partitioner
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import Shard
 
@@ -77,7 +78,7 @@ class BatchFn(beam.DoFn):
 
     def finish_bundle(self) -> Iterator[Any]:
         window = GlobalWindow()
-        for output in self._flush():
+        for output in self._last_outputs():
             yield stamped(output, window.max_timestamp(), window)
 
     def _flush(self) -> list[Any]:
@@ -86,6 +87,9 @@ class BatchFn(beam.DoFn):
 
     def _outputs(self, batch: Any) -> Iterable[Any]:
         raise NotImplementedError
+
+    def _last_outputs(self) -> Iterable[Any]:
+        return self._flush()
 
     def _note_size(self, records: int, size: int) -> None:
         self._limit = max(1, min(records * MIB // max(size, 1), _LARGEST_BATCH))
@@ -111,16 +115,22 @@ class EncodeFn(BatchFn):
     def start_bundle(self) -> None:
         super().start_bundle()
         self._open: set[str] = set()
-        self._turn = random.randrange(2**30)
+        to = self._destination
+        self._partitioner = Partitioner(to.path, to.num_shards, random.randrange(2**30))
 
     def _outputs(self, batch: Any, suffix: str = "") -> Iterator[Any]:
-        to = self._destination
-        with to.explaining():
-            records = to.encoder.encode(batch)
-            made = list(chunks(batch, records, to.path, to.num_shards, self._turn))
+        with self._destination.explaining():
+            records = self._destination.encoder.encode(batch)
         self._note_size(len(records), records.nbytes)
-        self._turn += len(made)
         count("records_written", len(records))
+        return self._routed(self._partitioner.add(batch, records), suffix)
+
+    def _last_outputs(self) -> Iterable[Any]:
+        return [*self._flush(), *self._routed(self._partitioner.flush())]
+
+    def _routed(self, chunks: Iterator[Chunk], suffix: str = "") -> Iterator[Any]:
+        with self._destination.explaining():
+            made = list(chunks)
         for chunk in made:
             chunk = chunk._replace(prefix=chunk.prefix + suffix)
             if len(self._open) < self._most_open:
@@ -151,9 +161,13 @@ class EncodeInWindowsFn(EncodeFn):
         return [
             stamped(output, window.max_timestamp(), window)
             for window, elements in by_window.items()
-            for batch in _batches(elements)
-            for output in self._outputs(batch, _bounds(window))
+            for output in self._outputs_in(elements, _bounds(window))
         ]
+
+    def _outputs_in(self, elements: list[Any], bounds: str) -> Iterator[Any]:
+        for batch in _batches(elements):
+            yield from self._outputs(batch, bounds)
+        yield from self._routed(self._partitioner.flush(), bounds)
 
 
 def _bounds(window: Any) -> str:

@@ -20,6 +20,7 @@ from beam_textstream.pipeline import sink
 from beam_textstream.pipeline.inspection import in_one_window
 from beam_textstream.pipeline.pandas_arguments import honour
 from beam_textstream.write import encoding
+from beam_textstream.write.partitioning import Chunk
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import TextShard
 
@@ -124,7 +125,7 @@ class _ChunkSink(fileio.FileSink):
     def open(self, file: IO[bytes]) -> None:
         self._shard = TextShard(file, None, None)
 
-    def write(self, chunk: encoding.Chunk) -> None:
+    def write(self, chunk: Chunk) -> None:
         if self._shard.write(chunk.records) is not None:
             raise ValueError("the rows do not all have the same columns")
 

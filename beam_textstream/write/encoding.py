@@ -1,9 +1,7 @@
-"""Makes batches of elements into chunks: the records of one file, ready to be written."""
+"""Makes a batch of elements into records: encoded text, or an Arrow table for Parquet."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -12,64 +10,11 @@ from beam_textstream.formats.base import Encoded
 from beam_textstream.formats.rules import shown
 from beam_textstream.formats.schema import Schema
 from beam_textstream.records import ReadFailure
-from beam_textstream.write.paths import OutputPath
-
-
-class Payload(Protocol):
-    """Encoded records."""
-
-    @property
-    def nbytes(self) -> int: ...
-
-    def __len__(self) -> int: ...
-
-    def take(self, indexes: Sequence[int]) -> "Payload": ...
 
 
 class Encoder(Protocol):
-    def encode(self, elements: Any) -> Payload:
+    def encode(self, elements: Any) -> Encoded | pa.Table:
         """Takes a list or an Arrow batch. Raises `Misfit` for what would be changed."""
-
-
-class Chunk(NamedTuple):
-    prefix: str  # Its file's name, up to the shard's number.
-    shard: int | None  # None if any file of that prefix will do.
-    records: Any
-
-
-def chunks(
-    elements: Any, records: Payload, path: OutputPath, shards: int, turn: int
-) -> Iterator[Chunk]:
-    """Shares a batch's records out by their columns, and then evenly, from shard `turn` on."""
-    groups: Mapping[str, Sequence[int]] = {path.stem: range(len(records))}
-    if path.columns:
-        by_value = defaultdict(list)
-        columns = [_values(elements, name) for name in path.columns]
-        # With their types, as 1 and True are equal.
-        keys = zip(*columns, *(map(type, each) for each in columns), strict=True)
-        try:
-            for index, key in enumerate(keys):
-                by_value[key].append(index)
-        except TypeError:
-            raise arrays.Misfit("a column in the path must hold plain values") from None
-        groups = defaultdict(list)
-        for key, indexes in by_value.items():
-            groups[path.prefix(list(map(arrays.plain, key[: len(columns)])))] += indexes  # type: ignore[operator]
-    for prefix, group in groups.items():
-        count = min(shards, len(group)) or 1
-        for number in range(count):
-            part = group[len(group) * number // count : len(group) * (number + 1) // count]
-            taken = records if len(part) == len(records) else records.take(part)
-            yield Chunk(prefix, (turn + number) % shards if shards else None, taken)
-
-
-def _values(elements: Any, name: str) -> list[Any]:
-    try:
-        if isinstance(elements, pa.RecordBatch):
-            return list(elements.column(name).to_pylist())
-        return [arrays.as_dict(each)[name] for each in elements]
-    except (KeyError, arrays.Misfit):
-        raise arrays.Misfit(f"the path names the column {name!r}, which an element lacks") from None
 
 
 class LineEncoder:

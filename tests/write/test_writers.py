@@ -26,7 +26,8 @@ from beam_textstream import (
     textio,
 )
 from beam_textstream.pipeline import sink
-from beam_textstream.write.encoding import Chunk, LineEncoder
+from beam_textstream.write.encoding import LineEncoder
+from beam_textstream.write.partitioning import Chunk
 from beam_textstream.write.paths import OutputPath
 from beam_textstream.write.shards import TextShard
 from pipelines import cloudtrail_to_parquet
@@ -83,6 +84,25 @@ def test_a_value_in_a_path_stays_text(tmp_path, folder):
     format_ = JsonLines("day:str?,n:int", from_source=places)
     found = LineReader(tmp_path / "out", format=format_, output="dicts", file_metadata=True)
     assert sorted(found, key=lambda row: row["n"])[::2] == rows
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl.gz", "parquet"])
+@pytest.mark.parametrize("shards", [0, 2])
+def test_batches_that_wait_for_many_folders_all_arrive_in_order(tmp_path, suffix, shards):
+    rows = [{"id": number % 40, "note": f"a\n{number}"} for number in range(1200)]
+    path, schema = f"{tmp_path}/{{id}}/part", "id:int,note:str"
+    if suffix == "parquet":
+        names = write(rows, WriteToParquet(path, schema=schema, num_shards=shards))
+        found = [pq.read_table(each).to_pylist() for each in names]
+    else:
+        names = write(rows, WriteToTextStream(f"{path}.{suffix}", num_shards=shards))
+        format_ = (Csv if suffix == "csv" else JsonLines)(schema)
+        found = [list(LineReader(each, format=format_, output="dicts")) for each in names]
+    assert sorted(map(len, found)) == [30 // (shards or 1)] * 40 * (shards or 1)
+    assert sorted((row for part in found for row in part), key=rows.index) == rows
+    for name, part in zip(names, found, strict=True):
+        assert {str(row["id"]) for row in part} == {Path(name).parent.name}
+        assert part == sorted(part, key=rows.index)
 
 
 def test_two_runs_never_mix(put, tmp_path):
