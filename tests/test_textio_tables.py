@@ -105,6 +105,18 @@ def test_nothing_is_guessed(put):
     assert [len(each) for each in mine] == [2, 2, 3, 2]
 
 
+def test_a_column_has_the_type_that_pandas_gives_it(put):
+    columns = [("1.5", "NAN"), ("1", "\u22125"), ("1", " NA "), ("1", "  "), ("True", " True")]
+    columns += [("1", str(2**64 - 1)), ("inf", "-inf"), ("1", " 5 "), ("1.5", "nan")]
+    lines = [map("c{}".format, range(len(columns))), *zip(*columns, strict=True)]
+    path = put("f", "".join(",".join(cells) + "\n" for cells in lines))
+    mine, beams = side_by_side("ReadFromCsv", [(path, {}), (path, {"keep_default_na": False})])
+    assert mine == beams
+    texts = ["NAN", "\u22125", " NA ", "  ", " True"]
+    assert list(mine[0][1].values()) == [*texts, 2**64 - 1, float("-inf"), 5, None]
+    assert mine[1][1]["c8"] == "nan"
+
+
 def test_a_json_array(put):
     path = put("f", json.dumps([{"a": 1, "b": "x"}, {"a": 2, "b": None}], indent=1))
     mine, beams = side_by_side("ReadFromJson", [(path, {"lines": False})])
@@ -115,6 +127,9 @@ def test_a_json_array(put):
     ("text", "arguments", "kept", "spoiled"),
     [
         ("a,b\n007,1\n", {}, "007", 7),
+        ("a,b\n+4420,1\n", {}, "+4420", 4420),
+        ("a,b\n12345678901234567,1\n0.5,2\n", {}, 12345678901234567, 12345678901234568),
+        (f"a,b\n{10**21},1\n", {}, 10**21, str(10**21)),
         ("a,b\n9007199254740993,1\n,2\n", {}, 9007199254740993, 9007199254740992),
         ("a,b\nC:\\new,1\n", {"escapechar": "\\"}, "C:\\new", "C:new"),
     ],

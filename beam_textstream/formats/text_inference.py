@@ -34,7 +34,7 @@ def _first(values: Iterable[Any]) -> str:
 
 
 @dataclasses.dataclass
-class _Evidence:
+class Evidence:
     words: list[str]  # The types that are still possible, the best first.
     values: int = 0
     headers: int = 0  # Of files with no records, how many have the column.
@@ -54,7 +54,7 @@ class _Evidence:
 class TextInference:
     def __init__(self, format_: TextFormat, is_sample: bool) -> None:
         self._format, self._is_sample = format_, is_sample
-        self._columns: dict[str, _Evidence] = {}
+        self._columns: dict[str, Evidence] = {}
         self._records = self._headers = 0
 
     def add_header(self, columns: Any) -> None:
@@ -74,23 +74,23 @@ class TextInference:
                 self._narrow(evidence, texts)
 
     def fields(self) -> list[pa.Field]:
-        def is_optional(each: _Evidence) -> bool:
+        def is_optional(each: Evidence) -> bool:
             return not 0 < each.values == self._records or each.headers < self._headers
 
         return [pa.field(name, e.type, is_optional(e)) for name, e in self._columns.items()]
 
-    def _evidence(self, names: Sequence[str]) -> list[_Evidence]:
+    def _evidence(self, names: Sequence[str]) -> list[Evidence]:
         """A column is that of an earlier file if it would be found under that name."""
         known = list(self._columns)
         found = columns_named(tuple((name,) for name in known), tuple(names))
         earlier = {each[0]: name for name, each in zip(known, found, strict=True) if each}
         words = [w for w in _RULED_OUT_BY if w != "local_timestamp" or not self._format.timezone]
         return [
-            self._columns.setdefault(earlier.get(place, name), _Evidence(words))
+            self._columns.setdefault(earlier.get(place, name), Evidence(words))
             for place, name in enumerate(names)
         ]
 
-    def _narrow(self, evidence: _Evidence, sampled: tuple[Any, ...]) -> None:
+    def _narrow(self, evidence: Evidence, sampled: tuple[Any, ...]) -> None:
         format_, distinct = self._format, set(sampled)
         nulls = {e for e in distinct if e is None or str(e).strip() in format_.null_values}
         evidence.values += len(sampled) - sum(map(sampled.count, nulls))

@@ -2,13 +2,15 @@
 
 import dataclasses
 import logging
+import re
 from typing import TYPE_CHECKING, Any
 
 from beam_textstream.formats import text_table
 from beam_textstream.formats.arrays import as_dict
-from beam_textstream.formats.base import Encoded, Header, Parsed, Sample
+from beam_textstream.formats.base import Encoded, Header, Inference, Parsed, Sample
 from beam_textstream.formats.csv import Csv, header
 from beam_textstream.formats.csv.syntax import Syntax
+from beam_textstream.formats.text_inference import Evidence, TextInference
 from beam_textstream.framing.blocks import Block
 from beam_textstream.framing.cutter import Mark
 from beam_textstream.framing.dialect import Dialect
@@ -18,6 +20,19 @@ if TYPE_CHECKING:
     from beam_textstream.options import Options
 
 _LOGGER = logging.getLogger(__name__)
+# Spellings that `Csv` reads as a number or a boolean, and that pandas leaves as text.
+_TEXT_TO_PANDAS = re.compile(r"(?i)\u2212|nan|\s(?:true|false)|(?:true|false)\s")
+
+
+class _PandasInference(TextInference):
+    def _narrow(self, evidence: Evidence, sampled: tuple[Any, ...]) -> None:
+        super()._narrow(evidence, sampled)
+        missing = self._format.null_values
+        texts = set(sampled) - {None, *missing}
+        if any(_TEXT_TO_PANDAS.search(text) or text.strip() in missing for text in texts):
+            ruled_out = ("bool", "int", "float", "decimal")
+            evidence.words = [word for word in evidence.words if word not in ruled_out]
+        evidence.has_digits = True  # To pandas, a column of `inf` alone is one of numbers.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +43,9 @@ class PandasCsv(Csv):
 
     def syntax(self, dialect: Dialect) -> Syntax:
         return super().syntax(dialect)._replace(is_pandas=True)
+
+    def inference(self, is_sample: bool) -> Inference:
+        return _PandasInference(self, is_sample)
 
     def read_header(self, sample: Sample, options: "Options") -> Header | None:
         found = header.cut(sample, sample.dialect, self)
