@@ -27,6 +27,8 @@ _TEXT_TO_PANDAS = re.compile(r"(?i)\u2212|nan|\s(?:true|false)|(?:true|false)\s"
 class _PandasInference(TextInference):
     def _narrow(self, evidence: Evidence, sampled: tuple[Any, ...]) -> None:
         super()._narrow(evidence, sampled)
+        if not evidence.words:
+            return
         missing = self._format.null_values
         texts = set(sampled) - {None, *missing}
         if any(_TEXT_TO_PANDAS.search(text) or text.strip() in missing for text in texts):
